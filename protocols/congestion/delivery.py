@@ -1,0 +1,50 @@
+"""Delivery-rate samples (draft-cheng-iccrg-delivery-rate-estimation), for BBR."""
+
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from protocols.congestion.controller import Ack
+from protocols.congestion.flight import Flight, Sent
+
+
+class Sample(NamedTuple):
+    rate: float
+    """Packets a nanosecond."""
+    delivered_before: int
+    """How many packets had arrived when the sampled one left."""
+    starved: bool
+    """The sender was short of data, so the path may be faster."""
+
+
+class DeliveryMeter:
+    def __init__(self, flight: Flight[Any]) -> None:
+        self._flight = flight
+        self._delivered_at = self._first_sent_at = 0
+        self._starved_until = 0
+        self.delivered = 0
+
+    @property
+    def starved(self) -> bool:
+        return self.delivered <= self._starved_until
+
+    def on_starved(self) -> None:
+        self._starved_until = self.delivered + self._flight.in_flight
+
+    def on_send(self, packet: Sent) -> None:
+        if len(self._flight.outstanding) == 1 and not packet.resent:
+            self._delivered_at = self._first_sent_at = packet.sent_at
+        packet.stamp = (self.delivered, self._delivered_at, self._first_sent_at, self.starved)
+
+    def on_ack(self, ack: Ack) -> Sample | None:
+        self.delivered += ack.delivered
+        self._delivered_at = ack.now
+        if not ack.packets:
+            return None
+        newest = max(ack.packets, key=attrgetter("serial"))
+        delivered, delivered_at, first_sent_at, starved = newest.stamp
+        self._first_sent_at = newest.sent_at
+        # Packets arrive no faster than they left, whatever bunching the ACKs met.
+        interval = max(newest.sent_at - first_sent_at, ack.now - delivered_at)
+        if interval < max(self._flight.rtt.minimum, 1):
+            return None
+        return Sample((self.delivered - delivered) / interval, delivered, starved)

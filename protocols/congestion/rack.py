@@ -1,0 +1,72 @@
+"""RACK (RFC 8985 §6): a packet is lost once one sent later has arrived, and a wait has passed."""
+
+from collections.abc import Sequence
+from typing import Generic
+
+from protocols.congestion.flight import Flight, P, Phase
+
+DUPLICATE_THRESHOLD = 3  # RFC 5681 §3.2
+_PERSISTENCE = 16  # recoveries for which a wider window lasts, §6.2 step 4
+
+
+class Rack(Generic[P]):
+    def __init__(self, flight: Flight[P]) -> None:
+        self._flight = flight
+        self._latest = -1  # the serial of the last transmission known to have arrived
+        self._rtt = 0
+        self._highest = -1
+        self._steps = 1
+        self._recoveries_left = 0
+        self._widen_from = 0
+        self.reordering_seen = False
+        self.deadline: int | None = None
+        """When a packet that is still in doubt will be lost."""
+
+    def observe(self, packets: Sequence[P], now: int) -> None:
+        """Steps 2 and 3, for newly acknowledged packets."""
+        highest = self._highest
+        for packet in packets:
+            rtt = now - packet.sent_at
+            if packet.number > self._highest:
+                self._highest = packet.number
+            elif packet.number < highest and not packet.resent:
+                self.reordering_seen = True
+            ambiguous = packet.resent and rtt < self._flight.rtt.minimum
+            if packet.serial > self._latest and not ambiguous:
+                self._latest, self._rtt = packet.serial, rtt
+
+    def widen(self) -> None:
+        """A retransmission was needless: wait longer, by one step a round trip at most."""
+        self.reordering_seen = True
+        if self._flight.oldest >= self._widen_from:
+            self._widen_from = self._flight.next_number + 1
+            self._steps += 1
+            self._recoveries_left = _PERSISTENCE
+
+    def on_recovered(self) -> None:
+        self._recoveries_left -= 1
+        if self._recoveries_left <= 0:
+            self._steps = 1
+
+    def detect(self, now: int) -> int:
+        """Step 5. Mark the lost packets, and return their number."""
+        wait = self._rtt + self._window()
+        self.deadline = None
+        lost = []
+        for packet in self._flight.travelling.values():
+            if packet.serial >= self._latest:
+                break
+            if packet.sent_at + wait > now:
+                self.deadline = packet.sent_at + wait
+                break
+            lost.append(packet)
+        for packet in lost:
+            self._flight.lose(packet)
+        return len(lost)
+
+    def _window(self) -> int:
+        flight = self._flight
+        sure = flight.phase is not Phase.OPEN or flight.beyond_hole >= DUPLICATE_THRESHOLD
+        if sure and not self.reordering_seen:
+            return 0
+        return min(self._steps * flight.rtt.minimum // 4, flight.rtt.smoothed)

@@ -1,0 +1,306 @@
+"""Sends each packet until it is acknowledged, as fast as the controller allows.
+
+Where acknowledgments name any packet, losses are found by RACK and tail loss probes (RFC 8985).
+Where they are only cumulative, by NewReno (RFC 6582). The retransmission timer (RFC 6298) backs
+up both, and a response to loss that proves needless is undone (RFCs 3522 and 3708).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, Protocol
+
+from protocols.congestion.controller import Ack, Controller
+from protocols.congestion.cubic import Cubic
+from protocols.congestion.flight import Flight, P, Phase
+from protocols.congestion.rack import DUPLICATE_THRESHOLD, Rack
+from protocols.congestion.rtt import MIN_MARGIN
+from protocols.runtime import MS, SECOND, Runtime
+
+ECHO_TICK = MS
+"""The resolution of an echoed send time."""
+_PROBE_SLACK = 2 * MS
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The defaults are Linux's."""
+
+    controller: type[Controller] = Cubic
+    initial_window: int = 10
+    least_window: int = 4
+    max_timeout: int = 120 * SECOND
+    max_retries: int = 15
+
+
+class Source(Protocol[P]):
+    """The protocol whose packets these are."""
+
+    def next_packet(self) -> P | None:
+        """A new packet, if there is one. It is transmitted at once."""
+
+    def transmit(self, packet: P) -> None:
+        """Put it on the wire, for the first time or again."""
+
+    def give_up(self) -> None:
+        """The peer has stopped answering."""
+
+
+class Recovery(Generic[P]):
+    """Call `send` when there is new data, and after `on_ack`."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        source: Source[P],
+        policy: Policy,
+        packet_size: int,
+        *,
+        selective: bool,
+    ) -> None:
+        self.flight: Flight[P] = Flight(packet_size)
+        self.controller = policy.controller(
+            self.flight, runtime, policy.initial_window, policy.least_window
+        )
+        self.selective = selective
+        self.resent: list[P] = []
+        """The latest recovery's retransmissions, less those that were reported needless."""
+        self._runtime, self._source, self._policy = runtime, source, policy
+        self._rack = Rack(self.flight)
+        self._loss_timer = runtime.timer(self._on_loss_timer)
+        self._pacing_timer = runtime.timer(self.send)
+        self._timeout_at = self._probe_at = self._release_at = self._last_sent_at = 0
+        self._backoff = self._retries = 0
+        self._round_end = 0
+        self._recover = 0  # RFC 6582: the first packet that left after the loss was seen
+        self._recovery_start = 0
+        self._go_back_end = -1
+        self._probe: P | None = None
+        self._sending = self._stopped = False
+
+    @property
+    def timeout(self) -> int:
+        return min(self.flight.rtt.timeout << self._backoff, self._policy.max_timeout)
+
+    def stop(self) -> None:
+        """Send nothing more."""
+        self._stopped = True
+        self._loss_timer.stop()
+        self._pacing_timer.stop()
+
+    def send(self) -> None:
+        if self._sending or self._stopped:
+            return
+        self._sending = True  # a callback may write more, which this same loop will send
+        flight, controller = self.flight, self.controller
+        while not self._stopped:
+            if flight.in_flight >= controller.window:
+                controller.on_stop(starved=False)
+                break
+            if self._release_at and self._release_at > self._runtime.now:
+                self._pacing_timer.start(self._release_at)
+                break
+            if flight.phase is not Phase.OPEN and (packet := flight.next_lost()):
+                self.resent.append(packet)
+                self._resend(packet)
+            elif packet := self._source.next_packet():
+                self._transmit(packet)
+            else:
+                controller.on_stop(starved=True)
+                break
+        self._sending = False
+        self._arm()
+
+    def on_ack(self, packets: Sequence[P], echo: int | None = None) -> None:
+        """These packets, oldest first and at least one, are newly known to have arrived.
+
+        `echo` is when the transmission that advanced a cumulative ACK left, if the peer says.
+        """
+        now, flight = self._runtime.now, self.flight
+        oldest = flight.oldest
+        delivered = flight.acknowledge(packets)
+        advanced = flight.oldest > oldest
+        rtt = self._measure(now, packets, echo)
+        self._retries = 0
+        if self.selective:
+            self._rack.observe(packets, now)
+        if advanced:
+            self._restart_timers(now)
+            if flight.phase is not Phase.OPEN:
+                self._on_progress(packets[0], echo)
+            elif self._probe:
+                self._settle_probe(self._probe)
+        suspect = flight.beyond_hole or flight.phase is not Phase.OPEN or self._rack.deadline
+        lost = self._find_losses(now, advanced) if suspect else 0
+        self.controller.on_ack(Ack(now, packets, delivered, lost, advanced, rtt))
+        if not flight.outstanding:
+            self._loss_timer.stop()
+
+    def on_duplicate_ack(self) -> None:
+        """A cumulative ACK repeated itself, so some later packet has arrived."""
+        # RFC 6582 §4: those that answer the needless resends after a timeout mean nothing.
+        if self.flight.oldest > self._go_back_end and self.flight.guess_arrival():
+            now = self._runtime.now
+            lost = self._find_losses(now, advanced=False)
+            self.controller.on_ack(Ack(now, (), 1, lost, False, None))
+
+    def on_needless(self, packet: P) -> None:
+        """The peer got this one of `resent` twice."""
+        self.resent.remove(packet)
+        if packet is self._probe:
+            self._probe = None
+            return
+        self._rack.widen()
+        if not self.resent:
+            self._undo()
+
+    def _transmit(self, packet: P) -> None:
+        now, flight, controller = self._runtime.now, self.flight, self.controller
+        if not flight.outstanding:
+            if flight.transmissions:
+                controller.on_restart(now, now - self._last_sent_at)
+            self._timeout_at = now + self.timeout
+        flight.send(packet, now)
+        controller.on_send(packet)
+        self._last_sent_at = self._probe_at = now
+        # As in Linux, the first window leaves unpaced.
+        if controller.pacing_rate and flight.transmissions >= controller.initial_window:
+            gap = int(packet.size / flight.packet_size / controller.pacing_rate)
+            self._release_at = max(self._release_at, now - gap // 2) + gap
+        self._source.transmit(packet)
+
+    def _resend(self, packet: P) -> None:
+        packet.resent = True
+        self._runtime.counters["retransmissions"] += 1
+        if packet.number == self.flight.oldest:
+            self._timeout_at = self._runtime.now + self.timeout
+        self._transmit(packet)
+
+    def _measure(self, now: int, packets: Sequence[P], echo: int | None) -> int | None:
+        """Feed the estimator. Return the newest packet's round trip, if that is unambiguous."""
+        estimator, newest = self.flight.rtt, None
+        for packet in packets:
+            if packet.resent:  # Karn's rule
+                if echo is None:
+                    return None
+                estimator.sample(now - echo)
+                break
+        else:
+            newest = now - packets[-1].sent_at
+            estimator.sample(now - packets[0].sent_at)
+            estimator.observe(newest)
+        self._backoff = 0
+        if self.flight.oldest > self._round_end:
+            self._round_end = self.flight.next_number
+            estimator.end_round()
+        return newest
+
+    def _on_progress(self, first: P, echo: int | None) -> None:
+        """The oldest packet arrived, during a recovery."""
+        original_arrived = (
+            echo is not None
+            and self.resent
+            and first is self.resent[0]
+            and echo + ECHO_TICK <= self._recovery_start
+        )
+        if original_arrived:
+            self._rack.reordering_seen |= self.flight.phase is Phase.FAST_RECOVERY
+            self._undo()
+        elif self.flight.oldest >= self._recover:
+            self.controller.on_recovered()
+            self._rack.on_recovered()
+            self.flight.forget_guesses()
+            self.flight.phase = Phase.OPEN
+            self.flight.forget_losses()
+
+    def _find_losses(self, now: int, advanced: bool) -> int:
+        flight = self.flight
+        if self.selective:
+            lost = self._rack.detect(now)
+        else:
+            partial_ack = advanced and flight.phase is Phase.FAST_RECOVERY
+            third = flight.phase is Phase.OPEN and flight.guessed >= DUPLICATE_THRESHOLD
+            lost = int((partial_ack or third) and not flight.outstanding[0].lost)
+            if lost:
+                flight.lose(flight.outstanding[0])
+        if lost and flight.phase is Phase.OPEN:
+            self.controller.on_congestion()
+            self._begin(Phase.FAST_RECOVERY, now)
+        return lost
+
+    def _begin(self, phase: Phase, now: int) -> None:
+        if self.flight.phase is Phase.OPEN:
+            self.resent, self._recovery_start = [], now
+        self.flight.phase, self._recover, self._probe = phase, self.flight.next_number, None
+
+    def _undo(self) -> None:
+        self._runtime.counters["recoveries undone"] += 1
+        self.controller.undo()
+        self.flight.forget_losses()
+        self.flight.phase = Phase.OPEN
+
+    def _settle_probe(self, probe: P) -> None:
+        """RFC 8985 §7.4: a resent probe that nobody called needless has repaired a loss."""
+        if self.flight.oldest > probe.number + probe.resent:
+            self._probe = None
+            if probe.resent:
+                self.controller.on_congestion()
+                self.controller.on_recovered()
+
+    def _restart_timers(self, now: int) -> None:
+        self._timeout_at, self._probe_at = now + self.timeout, now
+
+    def _may_probe(self) -> bool:
+        flight = self.flight
+        orderly = flight.phase is Phase.OPEN and not flight.beyond_hole
+        return self.selective and orderly and not self._probe and flight.rtt.smoothed > 0
+
+    def _arm(self) -> None:
+        if self._stopped or not self.flight.outstanding:
+            self._loss_timer.stop()
+        elif self._rack.deadline:
+            self._loss_timer.start(self._rack.deadline)
+        elif self._may_probe():
+            # §7.2: the ACK of a lone packet may be delayed.
+            slack = MIN_MARGIN if len(self.flight.outstanding) == 1 else _PROBE_SLACK
+            wait = 2 * self.flight.rtt.smoothed + slack
+            self._loss_timer.start(min(self._probe_at + wait, self._timeout_at))
+        else:
+            self._loss_timer.start(self._timeout_at)
+
+    def _on_loss_timer(self) -> None:
+        now = self._runtime.now
+        if self._rack.deadline:
+            self._find_losses(now, advanced=False)
+        elif self._may_probe():
+            self._send_probe(now)
+        elif self._retries >= self._policy.max_retries:
+            self.stop()
+            self._source.give_up()
+        else:
+            self._time_out(now)
+        self.send()
+
+    def _send_probe(self, now: int) -> None:
+        self._runtime.counters["tail loss probes"] += 1
+        self._restart_timers(now)
+        self._probe = self._source.next_packet()
+        if self._probe:
+            self._transmit(self._probe)
+        else:
+            self._probe = self.flight.outstanding[-1]
+            self.resent = [self._probe]
+            self._resend(self._probe)
+
+    def _time_out(self, now: int) -> None:
+        flight = self.flight
+        self._runtime.counters["retransmission timeouts"] += 1
+        flight.forget_guesses()
+        for packet in list(flight.travelling.values()):
+            flight.lose(packet)
+        self.controller.on_timeout(first=flight.phase is Phase.OPEN)
+        self._begin(Phase.TIMEOUT, now)
+        self._go_back_end = flight.next_number
+        self._retries += 1
+        self._backoff += self.timeout < self._policy.max_timeout
+        self._release_at = 0
+        self._restart_timers(now)

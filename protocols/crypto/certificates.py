@@ -1,0 +1,102 @@
+"""X.509: issuing a server's chain from a seed, and checking one against a trusted root."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from hashlib import sha256
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from protocols.codec import BadPacket
+from protocols.crypto.signatures import Signature
+from protocols.runtime import EPOCH, Machine
+
+# Wide, so that a peer that reads the real date accepts them too.
+_NOT_BEFORE, _NOT_AFTER = datetime(2020, 1, 1, tzinfo=UTC), datetime(2099, 1, 1, tzinfo=UTC)
+_UNREADABLE = (
+    ValueError,
+    TypeError,
+    UnsupportedAlgorithm,
+    x509.DuplicateExtension,
+    x509.ExtensionNotFound,
+    x509.InvalidVersion,
+    x509.UnsupportedGeneralNameType,
+)
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    scheme: Signature
+    secret: bytes
+    chain: tuple[bytes, ...]
+    """What the server presents, in DER, its own certificate first."""
+    root: bytes
+    """What a client must trust."""
+
+
+@lru_cache(64)
+def issue(name: str, scheme: Signature, seed: bytes, issuers: int = 1) -> Identity:
+    """A certificate for `name` under so many authorities. With none, it is self-signed."""
+    secrets = [sha256(seed + bytes([level])).digest() for level in range(issuers + 1)]
+    names = [name, *(f"firstflight authority {level}" for level in range(issuers, 0, -1))]
+    subjects = [x509.Name([x509.NameAttribute(x509.OID_COMMON_NAME, text)]) for text in names]
+    chain = []
+    for level, secret in enumerate(secrets):
+        signer = min(level + 1, issuers)
+        draft = x509.CertificateBuilder(
+            subjects[signer], subjects[level], scheme.public_key(secret),
+            level + 1, _NOT_BEFORE.replace(tzinfo=None), _NOT_AFTER.replace(tzinfo=None),
+        ).add_extension(x509.BasicConstraints(level > 0, None), critical=True)  # fmt: skip
+        if not level:
+            names_extension = x509.SubjectAlternativeName([x509.DNSName(name)])
+            draft = draft.add_extension(names_extension, critical=False)
+        chain.append(scheme.certify(secrets[signer], draft).public_bytes(Encoding.DER))
+    return Identity(name, scheme, secrets[0], tuple(chain[: max(issuers, 1)]), chain[-1])
+
+
+def verify_chain(
+    machine: Machine,
+    scheme: Signature,
+    chain: Sequence[bytes],
+    root: bytes,
+    name: str,
+    date: datetime = EPOCH,
+) -> object:
+    """Return the public key that the chain binds to `name`, or raise `BadPacket`."""
+    if not chain:
+        raise BadPacket("x509: no certificate")
+    path = [*chain[: chain.index(root)], root] if root in chain else [*chain, root]
+    for certificate in chain:
+        machine.charge("x509.parse", len(certificate))
+    try:
+        certificates = [x509.load_der_x509_certificate(der) for der in path]
+        leaf = certificates[0]
+        names = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        if name.lower() not in map(str.lower, names.get_values_for_type(x509.DNSName)):
+            raise BadPacket("x509: wrong name")
+        if not all(c.not_valid_before_utc <= date <= c.not_valid_after_utc for c in certificates):
+            raise BadPacket("x509: out of date")
+        for depth, issuer in enumerate(certificates[1:]):
+            _verify_link(machine, scheme, certificates[depth], issuer, depth)
+        return leaf.public_key()
+    except _UNREADABLE:
+        raise BadPacket("x509: unreadable certificate") from None
+
+
+def _verify_link(
+    machine: Machine,
+    scheme: Signature,
+    subject: x509.Certificate,
+    issuer: x509.Certificate,
+    depth: int,
+) -> None:
+    if subject.issuer != issuer.subject:
+        raise BadPacket("x509: unknown issuer")
+    limits = issuer.extensions.get_extension_for_class(x509.BasicConstraints).value
+    if not limits.ca or (limits.path_length is not None and depth > limits.path_length):
+        raise BadPacket("x509: the issuer is no authority")
+    scheme.verify(machine, issuer.public_key(), subject.tbs_certificate_bytes, subject.signature)

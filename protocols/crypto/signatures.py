@@ -1,0 +1,83 @@
+"""Signature schemes. A secret key is 32 bytes of seed, and signing is deterministic."""
+
+from abc import ABC, abstractmethod
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.asymmetric.types import CertificateIssuerPublicKeyTypes
+from cryptography.hazmat.primitives.hashes import SHA256
+
+from protocols.codec import BadPacket
+from protocols.crypto.exchange import p256_key
+from protocols.runtime import Machine
+
+PublicKey = CertificateIssuerPublicKeyTypes
+
+
+class Signature(ABC):
+    name: str
+    code: int
+    """Its number among TLS's signature schemes."""
+    post_quantum = False
+    size: int
+    """Of the longest signature."""
+
+    @abstractmethod
+    def public_key(self, secret: bytes) -> PublicKey: ...
+
+    @abstractmethod
+    def certify(self, secret: bytes, draft: x509.CertificateBuilder) -> x509.Certificate: ...
+
+    @abstractmethod
+    def _sign(self, secret: bytes, message: bytes) -> bytes: ...
+
+    @abstractmethod
+    def _verify(self, key: object, message: bytes, signature: bytes) -> None: ...
+
+    def sign(self, machine: Machine, secret: bytes, message: bytes) -> bytes:
+        machine.charge(f"{self.name}.sign")
+        return self._sign(secret, message)
+
+    def verify(self, machine: Machine, key: object, message: bytes, signature: bytes) -> None:
+        machine.charge(f"{self.name}.verify")
+        try:
+            self._verify(key, message, signature)
+        except InvalidSignature:
+            raise BadPacket(f"{self.name}: bad signature") from None
+
+
+class EcdsaP256(Signature):
+    name, code, size = "ecdsa-p256", 0x0403, 72
+
+    def public_key(self, secret: bytes) -> PublicKey:
+        return p256_key(secret).public_key()
+
+    def certify(self, secret: bytes, draft: x509.CertificateBuilder) -> x509.Certificate:
+        return draft.sign(p256_key(secret), SHA256(), ecdsa_deterministic=True)
+
+    def _sign(self, secret: bytes, message: bytes) -> bytes:
+        return p256_key(secret).sign(message, ec.ECDSA(SHA256(), deterministic_signing=True))
+
+    def _verify(self, key: object, message: bytes, signature: bytes) -> None:
+        if not (isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP256R1)):
+            raise InvalidSignature
+        key.verify(signature, message, ec.ECDSA(SHA256()))
+
+
+class Ed25519(Signature):
+    name, code, size = "ed25519", 0x0807, 64
+
+    def public_key(self, secret: bytes) -> PublicKey:
+        return ed25519.Ed25519PrivateKey.from_private_bytes(secret).public_key()
+
+    def certify(self, secret: bytes, draft: x509.CertificateBuilder) -> x509.Certificate:
+        return draft.sign(ed25519.Ed25519PrivateKey.from_private_bytes(secret), None)
+
+    def _sign(self, secret: bytes, message: bytes) -> bytes:
+        return ed25519.Ed25519PrivateKey.from_private_bytes(secret).sign(message)
+
+    def _verify(self, key: object, message: bytes, signature: bytes) -> None:
+        if not isinstance(key, ed25519.Ed25519PublicKey):
+            raise InvalidSignature
+        key.verify(signature, message)

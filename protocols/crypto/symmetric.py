@@ -1,0 +1,61 @@
+"""Hashes, MACs and authenticated encryption, each charged by the byte."""
+
+import hashlib
+import hmac
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from nacl import bindings
+from nacl.exceptions import CryptoError
+
+from protocols.codec import BadPacket
+from protocols.runtime import Machine
+
+TAG = 16
+"""What AES-GCM and a secretbox add to a message."""
+
+
+def digest(machine: Machine, algorithm: str, data: bytes) -> bytes:
+    machine.charge(algorithm, len(data))
+    return hashlib.new(algorithm, data).digest()
+
+
+def shake256(machine: Machine, data: bytes, size: int) -> bytes:
+    machine.charge("shake256", len(data) + size)
+    return hashlib.shake_256(data).digest(size)
+
+
+def mac(machine: Machine, algorithm: str, key: bytes, data: bytes) -> bytes:
+    machine.charge(f"hmac-{algorithm}", len(data))
+    return hmac.digest(key, data, algorithm)
+
+
+class AesGcm:
+    def __init__(self, machine: Machine, key: bytes) -> None:
+        self._machine, self._cipher = machine, AESGCM(key)
+        self._operation = f"aes{8 * len(key)}-gcm"
+
+    def seal(self, nonce: bytes, plaintext: bytes, associated: bytes) -> bytes:
+        self._machine.charge(self._operation, len(plaintext))
+        return self._cipher.encrypt(nonce, plaintext, associated)
+
+    def open(self, nonce: bytes, ciphertext: bytes, associated: bytes) -> bytes:
+        self._machine.charge(self._operation, len(ciphertext))
+        try:
+            return self._cipher.decrypt(nonce, ciphertext, associated)
+        except InvalidTag:
+            raise BadPacket("aes-gcm: bad tag") from None
+
+
+def box(machine: Machine, key: bytes, nonce: bytes, plaintext: bytes) -> bytes:
+    """NaCl's secretbox: XSalsa20 and Poly1305, with a 24-byte nonce and the tag first."""
+    machine.charge("secretbox", len(plaintext))
+    return bindings.crypto_secretbox_easy(plaintext, nonce, key)
+
+
+def unbox(machine: Machine, key: bytes, nonce: bytes, ciphertext: bytes) -> bytes:
+    machine.charge("secretbox", len(ciphertext))
+    try:
+        return bindings.crypto_secretbox_open_easy(ciphertext, nonce, key)
+    except CryptoError:
+        raise BadPacket("secretbox: bad tag") from None

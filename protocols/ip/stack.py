@@ -1,0 +1,44 @@
+"""One interface's IP layer. No packet, however bad, raises out of `receive`."""
+
+from collections.abc import Callable
+
+from protocols.codec import BadPacket
+from protocols.ip.wire import Address, Packet, header_size
+from protocols.runtime import Runtime
+
+_EPHEMERAL_PORTS = range(49152, 65536)  # RFC 6335
+
+
+class Ip:
+    def __init__(
+        self, runtime: Runtime, address: Address, mtu: int, output: Callable[[bytes], None]
+    ) -> None:
+        self.runtime = runtime
+        self.address = address
+        self.max_payload = mtu - header_size(address)
+        self.handlers: dict[int, Callable[[Address, bytes], None]] = {}
+        self._output = output
+
+    def send(self, destination: Address, protocol: int, payload: bytes) -> None:
+        packet = Packet(self.address, destination, protocol, payload).encode()
+        self.runtime.charge("packet.send", len(packet))
+        self._output(packet)
+
+    def receive(self, data: bytes) -> None:
+        self.runtime.charge("packet.receive", len(data))
+        try:
+            packet = Packet.decode(data)
+            if packet.destination != self.address:
+                raise BadPacket("ip: not our address")
+            self.handlers[packet.protocol](packet.source, packet.payload)
+        except BadPacket as reason:
+            self.runtime.counters[str(reason)] += 1
+
+    def free_port(self, taken: Callable[[int], bool]) -> int:
+        """An ephemeral port: the first free one from a random start (RFC 6056 §3.3.1)."""
+        start = int.from_bytes(self.runtime.random(2))
+        for step in range(len(_EPHEMERAL_PORTS)):
+            port = _EPHEMERAL_PORTS[(start + step) % len(_EPHEMERAL_PORTS)]
+            if not taken(port):
+                return port
+        raise OSError("every ephemeral port is in use")

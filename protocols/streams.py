@@ -1,0 +1,132 @@
+"""The interface of everything that carries a byte stream, in the shape of asyncio's."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+OnSend = Callable[[], None] | None
+"""Called once, when the first packet with any byte of a write has left the host."""
+
+
+class Transport(Protocol):
+    """What an application writes to."""
+
+    def write(self, data: bytes, on_send: OnSend = None) -> None: ...
+
+    def close(self) -> None:
+        """End our half of the stream, after what was written. The peer's data still arrives."""
+
+    def abort(self, error: Exception) -> None:
+        """End both halves now. `connection_lost` gets the error."""
+
+
+class StreamProtocol:
+    """What a transport calls. `connection_lost` comes once and last, even if none was made."""
+
+    transport: Transport
+
+    def connection_made(self, transport: Transport) -> None:
+        """Data may be written. A protocol with no handshake calls this before its first packet."""
+        self.transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        pass
+
+    def eof_received(self) -> None:
+        self.transport.close()
+
+    def pause_writing(self) -> None:
+        pass
+
+    def resume_writing(self) -> None:
+        pass
+
+    def connection_lost(self, error: Exception | None) -> None:
+        pass
+
+
+class Layer(StreamProtocol):
+    """A protocol to the transport below and a transport to the application above.
+
+    It passes every call through: a subclass overrides what it changes.
+    """
+
+    def __init__(self, application: StreamProtocol) -> None:
+        self.application = application
+
+    def connection_made(self, transport: Transport) -> None:
+        self.transport = transport
+        self.application.connection_made(self)
+
+    def data_received(self, data: bytes) -> None:
+        self.application.data_received(data)
+
+    def eof_received(self) -> None:
+        self.application.eof_received()
+
+    def pause_writing(self) -> None:
+        self.application.pause_writing()
+
+    def resume_writing(self) -> None:
+        self.application.resume_writing()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.application.connection_lost(error)
+
+    def write(self, data: bytes, on_send: OnSend = None) -> None:
+        self.transport.write(data, on_send)
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def abort(self, error: Exception) -> None:
+        self.transport.abort(error)
+
+
+class Backpressure:
+    """Pauses an application while too much of what it wrote is unsent."""
+
+    HIGH = 256 * 1024
+    LOW = 128 * 1024
+
+    def __init__(self) -> None:
+        self.paused = False
+
+    def update(self, unsent: int, application: StreamProtocol) -> None:
+        if not self.paused and unsent > self.HIGH:
+            self.paused = True
+            application.pause_writing()
+        elif self.paused and unsent <= self.LOW:
+            self.paused = False
+            application.resume_writing()
+
+
+class SendQueue:
+    """Bytes written and not yet sent. Packets are cut from it without regard to writes."""
+
+    def __init__(self) -> None:
+        self.writes: deque[tuple[bytes, OnSend]] = deque()
+        self.taken = 0
+        """How much of the first write is already sent."""
+        self.size = 0
+
+    def push(self, data: bytes, on_send: OnSend = None) -> None:
+        if data:
+            self.writes.append((data, on_send))
+            self.size += len(data)
+
+    def take(self, limit: int) -> tuple[bytes, list[Callable[[], None]]]:
+        """Up to `limit` bytes, and the callbacks of the writes that begin in them."""
+        payload, callbacks = b"", []
+        while self.writes and len(payload) < limit:
+            data, on_send = self.writes[0]
+            if on_send and not self.taken:
+                callbacks.append(on_send)
+            end = self.taken + limit - len(payload)
+            payload += data[self.taken : end]
+            self.taken = end
+            if end >= len(data):
+                self.writes.popleft()
+                self.taken = 0
+        self.size -= len(payload)
+        return payload, callbacks

@@ -1,0 +1,189 @@
+"""One connection: its state, the path of an arriving segment, and the application's calls."""
+
+from collections.abc import Callable
+
+from protocols.runtime import SECOND
+from protocols.streams import Backpressure, OnSend, StreamProtocol
+from protocols.tcp import screen
+from protocols.tcp.channel import Channel
+from protocols.tcp.handshake import Handshake
+from protocols.tcp.sender import Sender
+from protocols.tcp.states import TRANSITIONS, Event, State
+from protocols.tcp.wire import ACK, FIN, RST, SYN, Segment, unwrap
+
+# Ledger sizes, near those of Linux's request, full and time-wait sockets. Buffered data is extra.
+HALF_OPEN_BYTES = 320
+CONNECTION_BYTES = 2400
+TIME_WAIT_BYTES = 256
+
+LINGER = 60 * SECOND
+"""How long TIME-WAIT lasts, and FIN-WAIT-2 once the peer is silent."""
+
+
+class Connection:
+    """The `Transport` of a TCP application. It takes writes before the handshake ends."""
+
+    def __init__(
+        self,
+        channel: Channel,
+        application: StreamProtocol,
+        on_state: Callable[["Connection"], None],
+    ) -> None:
+        self.channel, self.runtime, self.receiver = channel, channel.runtime, channel.receiver
+        self.state = State.CLOSED
+        self.sender = Sender(channel, self.finish)
+        self.handshake = Handshake(self)
+        self._on_state = on_state
+        self._timer = self.runtime.timer(self._on_linger_over)
+        self._backpressure = Backpressure()
+        self._made = self._told_eof = self._lost = False
+        extension = channel.extension
+        self.application = extension.attach(self, application) if extension else application
+
+    def write(self, data: bytes, on_send: OnSend = None) -> None:
+        if not (self.sender.closing or self._lost):
+            self.sender.queue.push(data, on_send)
+            self.flush()
+
+    def flush(self) -> None:
+        """Send what the windows allow. For use after putting data straight in the send queue."""
+        self._account()
+        self.sender.send()
+        if self._made and not self._lost:
+            self._backpressure.update(self.sender.queue.size, self.application)
+
+    def close(self) -> None:
+        self.sender.closing = True
+        self._step(Event.CLOSE)
+        self.flush()
+
+    def abort(self, error: Exception) -> None:
+        if self.state not in (State.CLOSED, State.SYN_SENT, State.TIME_WAIT):
+            self.channel.emit(RST | ACK, self.channel.next)
+        self.finish(error)
+
+    def pause_reading(self) -> None:
+        self.receiver.paused = True
+
+    def resume_reading(self) -> None:
+        self.receiver.paused = False
+        self._deliver()
+        if self.sender.open and not (self._lost or self.receiver.finished):
+            self.channel.send_ack()  # the window has opened
+
+    def receive(self, segment: Segment) -> None:
+        state = self.state
+        if state is State.SYN_SENT:
+            self.handshake.receive_in_syn_sent(segment)
+            return
+        channel, flags, extension = self.channel, segment.flags, self.channel.extension
+        offset = unwrap(segment.seq - channel.peer_isn, self.receiver.next)
+        acked = unwrap(segment.ack - channel.isn, channel.next)
+        if extension:
+            extension.open(segment, offset, acked)
+        if flags & (SYN | RST | ACK) != ACK:
+            screen.check_flags(channel, state, segment, offset)
+            if flags & RST:
+                self.finish(ConnectionResetError("the peer reset the connection"))
+                return
+        screen.check_sequence(channel, segment, offset)
+        screen.check_ack(channel, state, self.sender, segment, acked)
+        if extension:
+            extension.observe(segment, offset)
+        if segment.timestamps and offset <= self.receiver.acked:  # RFC 7323 §4.3
+            channel.peer_stamp = segment.timestamps[0]
+        if state is State.SYN_RECEIVED:
+            self.handshake.complete(segment)
+        if not flags & SYN:
+            self._take(segment, offset, acked)
+        self.respond()
+
+    def respond(self) -> None:
+        """As in a kernel, the reply leaves before the application hears of the segment."""
+        receiver = self.receiver
+        if receiver.ack_due and receiver.has_report:
+            self.channel.send_ack()  # a data segment has no room for SACK blocks
+        self.sender.send()
+        if receiver.ack_due:
+            self.channel.send_ack()
+        if not self._made:
+            self.announce()
+        if receiver.queue.size or receiver.finished:
+            self._deliver()
+        if self._backpressure.paused and not self._lost:
+            self._backpressure.update(self.sender.queue.size, self.application)
+        self._account()
+
+    def announce(self) -> None:
+        if not self._lost:
+            self._made = True
+            self.application.connection_made(self)
+
+    def finish(self, error: Exception | None) -> None:
+        """Forget the connection, without a word to the peer."""
+        if self.state is not State.CLOSED:
+            self.enter(State.CLOSED)
+        self._say_lost(error)
+
+    def enter(self, state: State) -> None:
+        self.state = state
+        if state is State.CLOSED:
+            for part in (self.handshake, self.sender, self.receiver, self._timer):
+                part.stop()
+        elif state in (State.FIN_WAIT_2, State.TIME_WAIT):
+            self._timer.start(self.runtime.now + LINGER)
+        self._account()
+        self._on_state(self)
+        if state is State.ESTABLISHED and self.sender.closing:
+            self._step(Event.CLOSE)
+
+    def _take(self, segment: Segment, offset: int, acked: int) -> None:
+        sender, receiver, fin = self.sender, self.receiver, bool(segment.flags & FIN)
+        sender.on_ack(segment, offset, acked)
+        if sender.finished:
+            self._step(Event.FIN_ACKED)
+        if (segment.payload or fin) and not receiver.finished:
+            receiver.on_data(offset, segment.payload, fin, sender.recovery.flight.rtt.timeout)
+            if receiver.finished:
+                self._step(Event.FIN_RECEIVED)
+            elif self._timer.deadline:
+                self._timer.start(self.runtime.now + LINGER)
+
+    def _deliver(self) -> None:
+        receiver = self.receiver
+        if not (receiver.paused or self._lost):
+            receiver.queue.deliver(self.application)
+        if not receiver.finished:
+            return
+        if not (receiver.paused or self._told_eof or self._lost):
+            self._told_eof = True
+            self.application.eof_received()
+        if self._told_eof and self.state in (State.TIME_WAIT, State.CLOSED):
+            self._say_lost(None)
+
+    def _say_lost(self, error: Exception | None) -> None:
+        if not self._lost:
+            self._lost = True
+            self.application.connection_lost(error)
+
+    def _step(self, event: Event) -> None:
+        if state := TRANSITIONS.get((self.state, event)):
+            self.enter(state)
+
+    def _on_linger_over(self) -> None:
+        if self.state is State.TIME_WAIT:
+            self.enter(State.CLOSED)
+        else:
+            self.finish(TimeoutError("the peer never closed its half"))
+
+    def _account(self) -> None:
+        state, memory = self.state, self.runtime.memory
+        if state is State.CLOSED:
+            memory.release(self)
+        elif state is State.TIME_WAIT:
+            memory.enter(self, TIME_WAIT_BYTES)
+        elif state is State.SYN_RECEIVED and not self._made:
+            memory.enter(self, HALF_OPEN_BYTES)
+        else:
+            unacknowledged = self.sender.queue.size + self.channel.next - self.sender.acked
+            memory.enter(self, CONNECTION_BYTES + unacknowledged + self.receiver.queue.size)

@@ -1,0 +1,106 @@
+"""Opening a connection: actively, passively, or both at once (RFC 9293 §3.5)."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from protocols.codec import BadPacket
+from protocols.runtime import SECOND
+from protocols.tcp.channel import refuse
+from protocols.tcp.states import State
+from protocols.tcp.terms import Terms
+from protocols.tcp.wire import ACK, MASK, OPTION_SPACE, RST, SYN, Segment
+
+if TYPE_CHECKING:
+    from protocols.tcp.connection import Connection
+
+# Linux's waits, in seconds, after each transmission.
+_WAITS = {SYN: (1, 1, 1, 1, 1, 2, 4, 8, 16, 32, 64), SYN | ACK: (1, 2, 4, 8, 16, 32)}
+
+
+class Handshake:
+    def __init__(self, connection: "Connection") -> None:
+        self._connection = connection
+        self._channel, self._sender = connection.channel, connection.sender
+        self._runtime = connection.runtime
+        self._timer = self._runtime.timer(self._send_syn)
+        self._sent = self._sent_at = 0
+
+    def connect(self) -> None:
+        connection, sender, extension = self._connection, self._sender, self._channel.extension
+        connection.enter(State.SYN_SENT)
+        on_send: list[Callable[[], None]] = []
+        if extension and extension.early_data:
+            connection.announce()
+            sender.unsettled, on_send = sender.queue.take(self._channel.terms.mss - OPTION_SPACE)
+        self._send_syn(sender.unsettled)
+        for callback in on_send:
+            callback()
+
+    def accept(self, syn: Segment) -> None:
+        extension = self._channel.extension
+        if extension:
+            extension.open(syn, 0, 0)
+            extension.observe(syn, 0)
+        self.synchronise(syn.seq, Terms.of(syn), syn)
+        early = extension is not None and extension.early_data
+        if early:
+            self._channel.receiver.on_data(1, syn.payload, False, SECOND)
+        self._send_syn()
+        if early:
+            self._sender.open = True
+            self._connection.respond()
+
+    def receive_in_syn_sent(self, segment: Segment) -> None:
+        channel, flags = self._channel, segment.flags
+        acked = (segment.ack - channel.isn) & MASK if flags & ACK else 0
+        if flags & ACK and not 1 <= acked <= 1 + len(self._sender.unsettled):
+            refuse(channel.ip, channel.remote, segment)
+            raise BadPacket("tcp: unacceptable ACK")
+        if channel.extension:
+            channel.extension.open(segment, 0, acked)
+        if flags & RST and acked:
+            self._connection.finish(ConnectionRefusedError("the connection was refused"))
+            return
+        if flags & (SYN | RST) != SYN:
+            raise BadPacket("tcp: expected a SYN")
+        if channel.extension:
+            channel.extension.observe(segment, 0)
+        self.synchronise(segment.seq, Terms.of(segment), segment, acked or 1)
+        if acked:
+            self.complete(segment)
+            channel.receiver.ack_due = True
+            self._connection.respond()
+        else:  # a simultaneous open
+            self._sent = 0
+            self._send_syn()
+
+    def synchronise(self, peer_isn: int, offer: Terms, segment: Segment, acked: int = 1) -> None:
+        self._channel.agree(peer_isn, offer, segment)
+        self._sender.start(acked, segment.window)
+        self._connection.enter(State.SYN_RECEIVED)
+
+    def complete(self, segment: Segment) -> None:
+        """The segment acknowledges our SYN."""
+        self.stop()
+        self._runtime.charge("tcp.open")
+        recovery = self._sender.recovery
+        sent_at = self._sent_at if self._sent == 1 else self._channel.echo(segment)
+        if self._sent and sent_at is not None:
+            recovery.flight.rtt.sample(self._runtime.now - sent_at)
+        if self._sent > 2:  # RFC 5681 §3.1; Linux forgives one loss
+            recovery.controller.window = 1
+        self._sender.open = True
+        self._connection.enter(State.ESTABLISHED)
+
+    def stop(self) -> None:
+        self._timer.stop()
+
+    def _send_syn(self, payload: bytes = b"") -> None:
+        flags = SYN if self._connection.state is State.SYN_SENT else SYN | ACK
+        if self._sent == len(_WAITS[flags]):
+            self._connection.finish(TimeoutError("the TCP handshake timed out"))
+            return
+        self._sent_at = self._runtime.now
+        self._timer.start(self._sent_at + _WAITS[flags][self._sent] * SECOND)
+        self._sent += 1
+        self._channel.emit(flags, 0, payload)

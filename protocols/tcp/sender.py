@@ -1,0 +1,210 @@
+"""The outgoing half of a connection: cutting segments, and reading what an ACK says of them.
+
+When to send and what to resend is for the shared `Recovery` to decide.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from operator import attrgetter
+
+from protocols.congestion import Recovery, Sent
+from protocols.ranges import Range, Ranges
+from protocols.tcp.channel import Channel
+from protocols.tcp.wire import ACK, FIN, PSH, Segment
+
+_START, _END = attrgetter("start"), attrgetter("end")
+
+
+class Chunk(Sent):
+    """The part of the stream that one segment carries."""
+
+    __slots__ = ("end", "flags", "on_send", "payload", "start")
+
+    def __init__(
+        self, start: int, payload: bytes, flags: int, on_send: list[Callable[[], None]]
+    ) -> None:
+        super().__init__(len(payload))
+        self.start, self.end = start, start + len(payload) + (flags & FIN)
+        self.payload, self.flags, self.on_send = payload, flags, on_send
+
+
+class Sender:
+    def __init__(self, channel: Channel, fail: Callable[[Exception], None]) -> None:
+        self._channel, self._settings, self._fail = channel, channel.settings, fail
+        self.queue = channel.settings.send_queue()
+        self.recovery: Recovery[Chunk] = Recovery(
+            channel.runtime, self, channel.settings.congestion, channel.terms.mss, selective=False
+        )
+        self.acked = 1
+        """SND.UNA, once our SYN is acknowledged."""
+        self.edge = 0
+        """The first offset beyond the peer's window."""
+        self.widest = 0
+        """The largest window that the peer has offered."""
+        self.unsettled = b""
+        """What our SYN carried. Whatever the peer does not acknowledge of it is sent again."""
+        self.open = self.closing = self.finished = False
+        self._fin_sent = False
+        self._size = 0
+        self._chunks: list[Chunk] = []
+        self._sacked = Ranges()
+        self._window_offset = 0  # SND.WL1
+        self._small_end = 0
+        self._probes = self._unanswered = 0
+        self._persist_timer = channel.runtime.timer(self._probe_window)
+
+    def start(self, acked: int, window: int) -> None:
+        """The peer's SYN has arrived, and `acked` is where the data begins."""
+        self.unsettled = self.unsettled[acked - 1 :]
+        self.acked = self._channel.next = acked
+        self.edge, self.widest = acked + window, window
+        self.fit_options()
+
+    def fit_options(self) -> None:
+        """An extension calls this if its `option_space` changes after the SYNs."""
+        self._size = self.recovery.flight.packet_size = self._channel.segment_size
+        self.recovery.selective = self._channel.sack_room > 0
+
+    def send(self) -> None:
+        if self.open and (self._chunks or self.queue.size or self.closing or self.unsettled):
+            self.recovery.send()
+
+    def stop(self) -> None:
+        self.recovery.stop()
+        self._persist_timer.stop()
+
+    def next_packet(self) -> Chunk | None:
+        waiting = len(self.unsettled) or self.queue.size
+        if not waiting and (self._fin_sent or not self.closing):
+            return None
+        size = min(waiting, self._size)
+        if size < self._size and self._nagle_holds():
+            return None
+        room = self.edge - self._channel.next
+        if size and size > room:
+            # RFC 9293 §3.8.6.2.1: wait for room for a whole segment, unless no ACK is to come.
+            if self._chunks:
+                return None
+            if room <= 0:
+                self._persist()
+                return None
+            size = room
+        return self._cut(size)
+
+    def transmit(self, packet: Chunk) -> None:
+        if packet.size:
+            self._channel.receiver.on_data_sent()
+        self._channel.emit(packet.flags, packet.start, packet.payload)
+        while packet.on_send:
+            packet.on_send.pop(0)()
+
+    def give_up(self) -> None:
+        self._fail(TimeoutError("the peer stopped acknowledging"))
+
+    def on_ack(self, segment: Segment, offset: int, acked: int) -> None:
+        channel, recovery = self._channel, self.recovery
+        self._unanswered = 0
+        advanced, edge = acked > self.acked, acked + (segment.window << channel.peer_scale)
+        repeated = acked == self.acked and edge == self.edge
+        if advanced or (acked == self.acked and offset >= self._window_offset):
+            self._window_offset, self.edge = offset, edge
+            if edge - acked > self.widest:
+                self.widest = edge - acked
+        arrived = self._advance(acked) if advanced else []
+        if segment.options and (blocks := channel.sack_blocks(segment)):
+            self._note_duplicate(acked, blocks)
+            arrived += self._sack(blocks)
+        if arrived:
+            # Only a retransmission needs the echo to tell its round trip.
+            recovery.on_ack(
+                arrived, channel.echo(segment) if advanced and recovery.resent else None
+            )
+        elif repeated and not recovery.selective and not segment.length:  # RFC 5681 §2
+            recovery.on_duplicate_ack()
+        if advanced and self._chunks and self._chunks[0].acked:
+            self._renege()
+
+    def _nagle_holds(self) -> bool:
+        """In Minshall's form: one short segment at a time."""
+        return self._settings.nagle and self._small_end > self.acked and not self.closing
+
+    def _cut(self, size: int) -> Chunk:
+        on_send: list[Callable[[], None]] = []
+        if self.unsettled:
+            payload, self.unsettled = self.unsettled[:size], self.unsettled[size:]
+        else:
+            payload, on_send = self.queue.take(size)
+        flags = ACK
+        if not self.queue.size and not self.unsettled:
+            self._fin_sent = self.closing
+            flags |= (PSH if payload else 0) | (FIN if self.closing else 0)
+        chunk = Chunk(self._channel.next, payload, flags, on_send)
+        self._channel.next = chunk.end
+        if size < self._size:
+            self._small_end = chunk.end
+        if self._persist_timer.deadline is not None:
+            self._persist_timer.stop()
+            self._probes = 0
+        self._chunks.append(chunk)
+        return chunk
+
+    def _advance(self, acked: int) -> list[Chunk]:
+        chunks = self._chunks
+        count = bisect_right(chunks, acked, key=_END)
+        arrived = [chunk for chunk in chunks[:count] if not chunk.acked]
+        del chunks[:count]
+        if chunks and chunks[0].start < acked:  # something on the path has split the segment
+            head = chunks[0]
+            head.payload, head.start = head.payload[acked - head.start :], acked
+        if self._sacked.end:
+            self._sacked.forget_below(acked)
+        self.acked = acked
+        self.finished = self._fin_sent and acked == self._channel.next
+        return arrived
+
+    def _sack(self, blocks: list[Range]) -> list[Chunk]:
+        """The chunks that the blocks now cover whole. Each is looked at once, not on every ACK."""
+        chunks, arrived = self._chunks, []
+        for start, end in blocks:
+            if start <= self.acked or end > self._channel.next:
+                continue
+            for new_start, new_end in self._sacked.add(start, end):
+                low, high = self._sacked.around(new_start) or (0, 0)
+                first = bisect_right(chunks, new_start, key=_END)
+                last = bisect_left(chunks, new_end, key=_START)
+                arrived += [
+                    chunk
+                    for chunk in chunks[first:last]
+                    if low <= chunk.start and chunk.start + chunk.size <= high and not chunk.acked
+                ]
+        return sorted(set(arrived), key=_START) if len(arrived) > 1 else arrived
+
+    def _note_duplicate(self, acked: int, blocks: list[Range]) -> None:
+        """RFC 2883 §5: a first block below the ACK, or inside the second, came twice."""
+        start, end = blocks[0]
+        if end <= acked or (len(blocks) > 1 and blocks[1][0] <= start and end <= blocks[1][1]):
+            for chunk in self.recovery.resent:
+                if chunk.start == start:
+                    self.recovery.on_needless(chunk)
+                    break
+
+    def _renege(self) -> None:
+        """RFC 2018 §8: the peer has dropped data that it had reported, so send that again."""
+        self._sacked = Ranges()
+        self.recovery.flight.restore([chunk for chunk in self._chunks if chunk.acked])
+
+    def _persist(self) -> None:
+        if self._persist_timer.deadline is None:
+            policy = self._settings.congestion
+            wait = min(self.recovery.timeout << min(self._probes, 16), policy.max_timeout)
+            self._persist_timer.start(self._channel.runtime.now + wait)
+
+    def _probe_window(self) -> None:
+        """RFC 9293 §3.8.6.1. As in Linux, the probe is an old sequence number, with no data."""
+        if self._unanswered >= self._settings.congestion.max_retries:
+            self.give_up()
+            return
+        self._probes += 1
+        self._unanswered += 1
+        self._channel.emit(ACK, self.acked - 1)
+        self._persist()

@@ -1,0 +1,26 @@
+"""What an application chooses about a connection, as it would by socket options."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from protocols.congestion import Policy
+from protocols.streams import SendQueue
+from protocols.tcp.extension import Extension
+from protocols.tcp.receiver import ReceiveQueue
+
+_MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    congestion: Policy = field(default_factory=Policy)
+    nagle: bool = False
+    sack: bool = True
+    timestamps: bool = True
+    window_scaling: bool = True
+    first_receive_window: int = 8 * _MIB
+    receive_buffer: int = 10 * _MIB
+    """The window grows to this. Both sizes follow the Linux hosts that we validate against."""
+    extension: Callable[[], Extension] | None = None
+    send_queue: Callable[[], SendQueue] = SendQueue
+    receive_queue: Callable[[], ReceiveQueue] = ReceiveQueue
