@@ -1,0 +1,1 @@
+"""Measurements of real time, which is why none of them is a test."""

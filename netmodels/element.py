@@ -1,0 +1,35 @@
+"""A path element takes a packet and passes on none, one or several, now or later.
+
+An element is a frozen description, which many runs can share. Attaching it makes its state.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
+Sink = Callable[[bytes], None]
+
+
+class Clock(Protocol):
+    @property
+    def now(self) -> int: ...
+
+    def call_at(self, time: int, callback: Callable[[T], object], argument: T) -> None: ...
+
+
+@dataclass(frozen=True)
+class Site:
+    """What one attached element may use."""
+
+    clock: Clock
+    random: Random
+    counters: Counter[str]
+    mtu: int
+
+
+class Element(Protocol):
+    def attach(self, site: Site, out: Sink) -> Sink:
+        """Return the element's input, given its output."""

@@ -1,0 +1,92 @@
+"""Queues, for the packets that wait while a link sends another."""
+
+from collections import deque
+from dataclasses import dataclass
+from math import sqrt
+
+from netmodels.element import Site
+from protocols.runtime import MS
+
+
+@dataclass(frozen=True)
+class DropTail:
+    """Refuses a packet that would pass either limit."""
+
+    packets: int | None = 1000
+    bytes: int | None = None
+
+    def build(self, site: Site) -> "Fifo":
+        return Fifo(self, site)
+
+
+@dataclass(frozen=True)
+class CoDel(DropTail):
+    """RFC 8289: drops from the head, ever faster, while packets wait longer than the target."""
+
+    target: int = 5 * MS
+    interval: int = 100 * MS
+
+    def build(self, site: Site) -> "Fifo":
+        return _ControlledFifo(self, site)
+
+
+class Fifo:
+    def __init__(self, limits: DropTail, site: Site) -> None:
+        self.waiting: deque[tuple[int, bytes]] = deque()
+        self._limits, self._site = limits, site
+        self._size = 0
+
+    def push(self, packet: bytes, now: int) -> None:
+        packets, size = self._limits.packets, self._limits.bytes
+        if (packets is not None and len(self.waiting) >= packets) or (
+            size is not None and self._size + len(packet) > size
+        ):
+            self._site.counters["queue full"] += 1
+        else:
+            self.waiting.append((now, packet))
+            self._size += len(packet)
+
+    def pop(self, now: int) -> bytes:
+        packet = self.waiting.popleft()[1]
+        self._size -= len(packet)
+        return packet
+
+
+class _ControlledFifo(Fifo):
+    def __init__(self, codel: CoDel, site: Site) -> None:
+        super().__init__(codel, site)
+        self._target, self._interval = codel.target, codel.interval
+        self._late_from: int | None = None
+        self._dropping = False
+        self._next_drop = self._count = self._first_count = 0
+
+    def pop(self, now: int) -> bytes:
+        packet, late = self._take(now)
+        if late and not self._dropping:
+            recent = now - self._next_drop < 16 * self._interval  # §5.5: resume at the last rate
+            self._count = max(self._count - self._first_count, 1) if recent else 1
+            self._first_count, self._next_drop = self._count, now + self._gap()
+            packet, late = self._drop(now)
+        while late and now >= self._next_drop:
+            self._count += 1
+            self._next_drop += self._gap()
+            packet, late = self._drop(now)
+        self._dropping = late
+        return packet
+
+    def _gap(self) -> int:
+        return int(self._interval / sqrt(self._count))
+
+    def _drop(self, now: int) -> tuple[bytes, bool]:
+        self._site.counters["codel drop"] += 1
+        return self._take(now)
+
+    def _take(self, now: int) -> tuple[bytes, bool]:
+        """The head, and whether waits have been too long for a whole interval."""
+        waited = now - self.waiting[0][0]
+        packet = super().pop(now)
+        if waited < self._target or self._size <= self._site.mtu:
+            self._late_from = None
+        elif self._late_from is None:
+            self._late_from = now + self._interval
+        return packet, self._late_from is not None and now >= self._late_from

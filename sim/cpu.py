@@ -1,0 +1,113 @@
+"""A host's cores. Each runs one handler at a time, for as long as the work that it is charged."""
+
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sim.clock import Clock, Stalled
+from sim.profile import Profile
+
+_MOST_FIRINGS = 100_000  # of a host's timers at one instant
+
+
+@dataclass(slots=True)
+class Core:
+    free_at: int = 0
+    waiting: deque[tuple[Callable[[Any], None], Any]] = field(default_factory=deque)
+
+
+class Cpu:
+    def __init__(self, clock: Clock, profile: Profile, cores: int) -> None:
+        self.clock, self.profile = clock, profile
+        self.cores = [Core() for _ in range(cores)]
+        self.current = self.cores[0]
+        """The core that is running a handler, or that last did."""
+        self.time_by_operation: Counter[str] = Counter()
+        self._running = False
+        self._instant = self._firings = 0
+
+    @property
+    def now(self) -> int:
+        """Inside a handler, its start plus the work so far."""
+        now, free_at = self.clock.now, self.current.free_at
+        return now if now > free_at else free_at
+
+    @property
+    def idle_at(self) -> int:
+        return max(self.clock.now, *(core.free_at for core in self.cores))
+
+    def charge(self, operation: str, size: int = 0) -> None:
+        try:
+            fixed, by_byte = self.profile.costs[operation]
+        except KeyError:
+            raise LookupError(
+                f"CPU profile {self.profile.name} has no cost for {operation}"
+            ) from None
+        if fixed or by_byte:
+            cost = round(fixed + by_byte * size)
+            self.current.free_at = self.now + cost
+            self.time_by_operation[operation] += cost
+
+    def submit(self, core: Core, handler: Callable[[Any], None], argument: Any) -> None:
+        """Run the handler now if the core is idle, or else in its turn."""
+        if self._running or core.waiting or core.free_at > self.clock.now:
+            if not core.waiting:
+                self.clock.call_at(max(core.free_at, self.clock.now), self._resume, core)
+            core.waiting.append((handler, argument))
+        else:
+            self.current, self._running = core, True
+            handler(argument)
+            self._running = False
+
+    def count_firing(self) -> None:
+        now = self.now
+        self._firings = self._firings + 1 if now == self._instant else 0
+        self._instant = now
+        if self._firings > _MOST_FIRINGS:
+            raise Stalled("a timer keeps firing while no time passes")
+
+    def _resume(self, core: Core) -> None:
+        while core.waiting and core.free_at <= self.clock.now:
+            handler, argument = core.waiting[0]  # it stays, so that no second resume is booked
+            self.current, self._running = core, True
+            handler(argument)
+            self._running = False
+            core.waiting.popleft()
+        if core.waiting:
+            self.clock.call_at(core.free_at, self._resume, core)
+
+
+class CpuTimer:
+    """Fires on the core that made it. Moving the deadline later costs no event until it is due."""
+
+    def __init__(self, cpu: Cpu, callback: Callable[[], None]) -> None:
+        self._cpu, self._core, self._callback = cpu, cpu.current, callback
+        self._wake_at: int | None = None
+        self.deadline: int | None = None
+
+    def start(self, deadline: int) -> None:
+        self.deadline = deadline
+        if self._wake_at is None or deadline < self._wake_at:
+            clock = self._cpu.clock
+            self._wake_at = max(deadline, clock.now)
+            clock.call_at(self._wake_at, self._wake, self._wake_at)
+
+    def stop(self) -> None:
+        self.deadline = None
+
+    def _wake(self, time: int) -> None:
+        if time != self._wake_at:
+            return  # an earlier deadline took this event's place
+        self._wake_at = None
+        if self.deadline is not None and self.deadline > time:
+            self.start(self.deadline)
+        elif self.deadline is not None:
+            self._cpu.submit(self._core, self._fire, None)
+
+    def _fire(self, _: None) -> None:
+        # The deadline may have moved while the timer waited for its core.
+        if self.deadline is not None and self.deadline <= self._cpu.now:
+            self.deadline = None
+            self._cpu.count_firing()
+            self._callback()

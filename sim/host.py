@@ -1,0 +1,86 @@
+"""A host: the `Runtime` that protocols run on, with an IP stack on one interface."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+
+from netmodels.element import Sink
+from protocols.ip import Address, Ip, Udp
+from protocols.ip.wire import source_of
+from protocols.runtime import KeyStore, Ledger
+from protocols.tcp import Tcp
+from sim.cpu import Core, Cpu, CpuTimer
+
+
+@dataclass(frozen=True)
+class Capacity:
+    memory: int = 4 << 30
+    """The ledger's limit, in bytes."""
+    receive_queue: int = 1000
+    """How many packets may wait for each core; Linux's netdev_max_backlog."""
+
+
+class Host:
+    def __init__(
+        self,
+        cpu: Cpu,
+        random: Random,
+        address: Address,
+        mtu: int,
+        output: Sink,
+        capacity: Capacity = Capacity(),
+    ) -> None:
+        self.cpu, self.clock = cpu, cpu.clock
+        self.keys = KeyStore()
+        self.memory = Ledger(capacity.memory)
+        self.counters: Counter[str] = Counter()
+        self._random, self._output, self._capacity = random, output, capacity
+        self.ip = Ip(self, address, mtu, self._transmit)
+        self.udp, self.tcp = Udp(self.ip), Tcp(self.ip)
+
+    @property
+    def address(self) -> Address:
+        return self.ip.address
+
+    @property
+    def now(self) -> int:
+        return self.cpu.now
+
+    def random(self, size: int) -> bytes:
+        return self._random.randbytes(size)
+
+    def charge(self, operation: str, size: int = 0) -> None:
+        self.cpu.charge(operation, size)
+
+    def timer(self, callback: Callable[[], None]) -> CpuTimer:
+        return CpuTimer(self.cpu, callback)
+
+    def run(self, handler: Callable[[], object], peer: Address = b"") -> None:
+        """Run an application's code, on the core that serves `peer`, once that is free."""
+        self.cpu.submit(self._core_for(peer), _call, handler)
+
+    def receive(self, packet: bytes) -> None:
+        cpu = self.cpu
+        core = self._core_for(source_of(packet)) if len(cpu.cores) > 1 else cpu.current
+        if len(core.waiting) >= self._capacity.receive_queue:
+            self.counters["receive queue full"] += 1
+            return
+        if cpu.profile.wakeup and core.free_at <= self.clock.now and not core.waiting:
+            core.free_at = self.clock.now + cpu.profile.wakeup
+        cpu.submit(core, self.ip.receive, packet)
+
+    def _core_for(self, peer: Address) -> Core:
+        """All of a peer's flows share a core, so state that they share sees time in order."""
+        return self.cpu.cores[int.from_bytes(peer) % len(self.cpu.cores)]
+
+    def _transmit(self, packet: bytes) -> None:
+        done_at = self.cpu.current.free_at
+        if done_at > self.clock.now:
+            self.clock.call_at(done_at, self._output, packet)
+        else:
+            self._output(packet)
+
+
+def _call(handler: Callable[[], object]) -> None:
+    handler()

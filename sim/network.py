@@ -1,0 +1,143 @@
+"""Any number of clients, one path that they share, and the servers behind it.
+
+clients -- middleboxes -- up link --> servers
+clients -- middleboxes <-- down link -- servers
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from ipaddress import ip_network
+
+from netmodels.element import Element, Sink, Site
+from netmodels.link import Link
+from netmodels.path import Path
+from protocols.ip import Address
+from protocols.ip.wire import destination_of
+from sim.clock import Clock
+from sim.cpu import Cpu
+from sim.host import Capacity, Host
+from sim.profile import Profile
+from sim.seeds import Seeds
+
+Tap = Callable[[bytes], None]
+
+# Ranges that no real host has: RFCs 2544, 5737 and 3849.
+_CLIENTS = {False: ip_network("198.18.0.0/15"), True: ip_network("2001:db8:c::/64")}
+_SERVERS = {False: ip_network("192.0.2.0/24"), True: ip_network("2001:db8:5::/64")}
+
+
+class Side:
+    """The hosts at one end of the path."""
+
+    def __init__(self, counters: Counter[str]) -> None:
+        self.hosts: dict[Address, Host] = {}
+        self.packets = self.bytes = 0
+        """Sent by these hosts, whatever became of them."""
+        self.on_send: list[Tap] = []
+        self.on_receive: list[Tap] = []
+        self.into_path: Sink
+        self._counters = counters
+
+    def send(self, packet: bytes) -> None:
+        self.packets += 1
+        self.bytes += len(packet)
+        for tap in self.on_send:
+            tap(packet)
+        self.into_path(packet)
+
+    def deliver(self, packet: bytes) -> None:
+        for tap in self.on_receive:
+            tap(packet)
+        if host := self.hosts.get(destination_of(packet)):
+            host.receive(packet)
+        else:
+            self._counters["no such host"] += 1
+
+
+class Network:
+    def __init__(
+        self, path: Path, profile: Profile, seeds: Seeds = Seeds(), *, faults: bool = True
+    ) -> None:
+        """With `faults` off, the links' loss and other elements wait for `start_faults`."""
+        self.path, self.profile, self.seeds = path, profile, seeds
+        self.clock = Clock()
+        self.counters: Counter[str] = Counter()
+        """What the path did to packets."""
+        self.clients, self.servers = Side(self.counters), Side(self.counters)
+        self._up = _Direction(self, "up", path.up, self.servers.deliver)
+        self._down = _Direction(self, "down", path.down, self._attach_middleboxes())
+        self.servers.into_path = self._down.put
+        if faults:
+            self.start_faults()
+
+    def add_client(self, name: str | None = None, capacity: Capacity = Capacity()) -> Host:
+        number = len(self.clients.hosts) + 1
+        address = _CLIENTS[self.path.ipv6][number].packed
+        return self._add(self.clients, name or f"client {number}", address, 1, capacity)
+
+    def add_server(self, name: str | None = None, capacity: Capacity = Capacity()) -> Host:
+        number = len(self.servers.hosts) + 1
+        address = _SERVERS[self.path.ipv6][number].packed
+        cores = self.profile.cores
+        return self._add(self.servers, name or f"server {number}", address, cores, capacity)
+
+    def start_faults(self) -> None:
+        self._up.start_faults()
+        self._down.start_faults()
+
+    def settle(self) -> None:
+        """Let time pass until every host has finished the work that it was given."""
+        hosts = [*self.clients.hosts.values(), *self.servers.hosts.values()]
+        while (idle_at := max(host.cpu.idle_at for host in hosts)) > self.clock.now:
+            self.clock.run(idle_at)
+
+    def site(self, component: str) -> Site:
+        return Site(self.clock, self.seeds.stream(component), self.counters, self.path.mtu)
+
+    def _add(self, side: Side, name: str, address: Address, cores: int, capacity: Capacity) -> Host:
+        cpu, random = Cpu(self.clock, self.profile, cores), self.seeds.stream(name)
+        side.hosts[address] = Host(cpu, random, address, self.path.mtu, side.send, capacity)
+        return side.hosts[address]
+
+    def _attach_middleboxes(self) -> Sink:
+        """Join them between the clients and the links. Return where the down link ends."""
+        boxes = self.path.middleboxes
+        ups: list[Sink] = [self._up.put] * (len(boxes) + 1)
+        down: Sink = self.clients.deliver
+        for index, box in enumerate(boxes):
+            site = self.site(f"middlebox {index + 1}")
+            ups[index], down = box.attach(site, partial(_forward, ups, index + 1), down)
+        self.clients.into_path = ups[0]
+        return down
+
+
+def _forward(sinks: list[Sink], index: int, packet: bytes) -> None:
+    sinks[index](packet)
+
+
+class _Direction:
+    """A link, and the elements on either side of it once they are started."""
+
+    def __init__(self, network: Network, name: str, link: Link, out: Sink) -> None:
+        self._network, self._name, self._link = network, name, link
+        self._exit = out
+        self._entry = link.attach(network.site(f"{name} link"), self._leave if link.after else out)
+
+    def put(self, packet: bytes) -> None:
+        self._entry(packet)
+
+    def start_faults(self) -> None:
+        self._entry = self._chain("before", self._link.before, self._entry)
+        self._exit = self._chain("after", self._link.after, self._exit)
+
+    def _leave(self, packet: bytes) -> None:
+        self._exit(packet)
+
+    def _chain(self, place: str, elements: tuple[Element, ...], out: Sink) -> Sink:
+        # A stream is named by its element's kind, so that one of another kind moves nothing.
+        kinds = [type(element).__name__ for element in elements]
+        for index in reversed(range(len(elements))):
+            name = f"{self._name} {place} {kinds[index]} {kinds[:index].count(kinds[index])}"
+            out = elements[index].attach(self._network.site(name), out)
+        return out

@@ -1,0 +1,43 @@
+"""CPU profiles: what each operation costs in native code on one machine."""
+
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+_FOLDER = Path(__file__).with_name("profiles")
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    description: str
+    cores: int
+    """Of a server. A client has one."""
+    wakeup: int
+    """The delay before an idle core starts on a packet."""
+    costs: dict[str, tuple[float, float]] = field(repr=False, hash=False)
+    """Nanoseconds for each operation, and for each of its bytes."""
+
+    @staticmethod
+    def names() -> list[str]:
+        return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+    @staticmethod
+    @cache
+    def named(name: str) -> "Profile":
+        return _build(name, tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")))
+
+
+def _build(name: str, table: dict[str, Any]) -> Profile:
+    if table["format"] != FORMAT:
+        raise ValueError(f"CPU profile {name} has format {table['format']}, not {FORMAT}")
+    base = Profile.named(table["extends"]) if "extends" in table else Profile("", "", 1, 0, {})
+    scale = table.get("scale", 1)
+    costs = {op: (fixed * scale, by_byte * scale) for op, (fixed, by_byte) in base.costs.items()}
+    for operation, cost in table.get("costs", {}).items():
+        costs[operation] = (cost["ns"], cost.get("ns_per_byte", 0))
+    cores, wakeup = table.get("cores", base.cores), table.get("wakeup_ns", base.wakeup)
+    return Profile(name, table["description"], cores, wakeup, costs)
