@@ -1,0 +1,1 @@
+"""What is asked of the simulator, and how the answers are shown."""

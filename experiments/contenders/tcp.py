@@ -1,0 +1,60 @@
+"""Plain TCP, and TCP Fast Open. The protocols that are a layer on TCP build on these."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+from experiments.contenders.base import Contender, Options
+from experiments.workloads.request import Service
+from protocols.ip import Address
+from protocols.streams import StreamProtocol
+from protocols.tcp import Settings
+from protocols.tcp.fastopen import CookieJar, FastOpenClient, FastOpenPort
+from sim import Host, Seeds
+
+
+class PlainTcp(Contender):
+    title = "TCP"
+    summary = "No encryption: the baseline"
+    resumes = True
+    port = 9100
+
+    def server_side(self, host: Host, application: StreamProtocol) -> StreamProtocol:
+        """Put this protocol's layers under a server's application."""
+        return application
+
+    def client_side(self, host: Host, application: StreamProtocol) -> StreamProtocol:
+        return application
+
+    def server_settings(self, host: Host) -> Settings:
+        return self.tcp_settings
+
+    def client_settings(self, host: Host) -> Settings:
+        return self.tcp_settings
+
+    def serve(self, host: Host, service: Service) -> None:
+        settings = self.server_settings(host)
+        host.tcp.listen(self.port, lambda: self.server_side(host, service.accept()), settings)
+
+    def connect(self, host: Host, server: Address, application: StreamProtocol) -> None:
+        protocol = self.client_side(host, application)
+        host.tcp.connect((server, self.port), protocol, self.client_settings(host))
+
+
+class FastOpen(PlainTcp):
+    title = "TCP Fast Open"
+    summary = "The request rides on the SYN, once the client has a cookie (RFC 7413)"
+
+    def __init__(self, options: Options, seeds: Seeds) -> None:
+        super().__init__(options, seeds)
+        self._jars: defaultdict[Host, CookieJar] = defaultdict(dict)
+
+    def server_settings(self, host: Host) -> Settings:
+        return replace(self.tcp_settings, extension=FastOpenPort(host).extension)
+
+    def client_settings(self, host: Host) -> Settings:
+        extension = partial(FastOpenClient, self._jars[host], self._on_refusal)
+        return replace(self.tcp_settings, extension=extension)
+
+    def _on_refusal(self) -> None:
+        self.fallback = "tcp"

@@ -1,0 +1,1 @@
+"""Everything that experiments share: scenarios, trials, sweeps, storage, claims and plots."""

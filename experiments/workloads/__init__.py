@@ -1,0 +1,1 @@
+"""Applications, each written once against the stream interface and run on every protocol."""

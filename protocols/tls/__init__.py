@@ -1,0 +1,20 @@
+"""TLS 1.3 (RFC 8446). The engines have no clock and no transport: bytes in, records out."""
+
+from protocols.tls.alerts import Alert
+from protocols.tls.client import Client, ClientConfig
+from protocols.tls.engine import Engine
+from protocols.tls.server import Server, ServerConfig
+from protocols.tls.stream import TlsStream
+from protocols.tls.suites import SUITES, Suite
+
+__all__ = [
+    "SUITES",
+    "Alert",
+    "Client",
+    "ClientConfig",
+    "Engine",
+    "Server",
+    "ServerConfig",
+    "Suite",
+    "TlsStream",
+]

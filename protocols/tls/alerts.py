@@ -1,0 +1,39 @@
+"""How a TLS connection fails (RFC 8446 §6)."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+
+from protocols.codec import BadPacket
+
+
+class Cause(IntEnum):
+    CLOSE_NOTIFY = 0
+    UNEXPECTED_MESSAGE = 10
+    BAD_RECORD_MAC = 20
+    RECORD_OVERFLOW = 22
+    HANDSHAKE_FAILURE = 40
+    BAD_CERTIFICATE = 42
+    ILLEGAL_PARAMETER = 47
+    DECODE_ERROR = 50
+    DECRYPT_ERROR = 51
+    PROTOCOL_VERSION = 70
+    MISSING_EXTENSION = 109
+    UNSUPPORTED_EXTENSION = 110
+
+
+class Alert(ConnectionError):
+    """A fatal error. `cause` is what we tell the peer: None if it was the peer that told us."""
+
+    def __init__(self, cause: Cause | None, detail: str) -> None:
+        super().__init__(f"TLS failed: {detail}")
+        self.cause = cause
+
+
+@contextmanager
+def failing_with(cause: Cause) -> Iterator[None]:
+    """A stream cannot drop a bad packet and go on, so here one ends the connection."""
+    try:
+        yield
+    except BadPacket as reason:
+        raise Alert(cause, str(reason)) from None

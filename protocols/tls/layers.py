@@ -1,0 +1,44 @@
+"""A scapy layer for TLS records, bound to port 443. It reads each packet alone, without keys."""
+
+from scapy.fields import ByteEnumField, FieldLenField, StrLenField, XShortField
+from scapy.layers.inet import TCP
+from scapy.packet import Packet, Raw, bind_layers
+
+PORT = 443
+_TYPES = {20: "ChangeCipherSpec", 21: "Alert", 22: "Handshake", 23: "encrypted"}
+_HELLOS = {b"\x01": "ClientHello", b"\x02": "ServerHello"}
+
+
+class TLSRecord(Packet):
+    name = "TLS record"
+    fields_desc = [
+        ByteEnumField("type", 23, _TYPES),
+        XShortField("version", 0x0303),
+        FieldLenField("length", None, length_of="body"),
+        StrLenField("body", b"", length_from=lambda record: record.length),
+    ]
+
+    @classmethod
+    def dispatch_hook(cls, data: bytes = b"", *_: object, **__: object) -> type[Packet]:
+        """A packet that begins inside a record stays raw."""
+        begins = len(data) >= 5 and data[0] in _TYPES and data[1:3] in (b"\x03\x01", b"\x03\x03")
+        return cls if begins or not data else Raw
+
+    def mysummary(self) -> str:
+        kind = _HELLOS.get(self.body[:1], "Handshake") if self.type == 22 else _TYPES[self.type]
+        return f"{kind}({self.length})"
+
+
+bind_layers(TCP, TLSRecord, dport=PORT)
+bind_layers(TCP, TLSRecord, sport=PORT)
+bind_layers(TLSRecord, TLSRecord)
+
+
+def name_records(first: Packet) -> str:
+    """The records that begin in a packet, from its first layer of TLS on."""
+    names = [layer.mysummary() for layer in first.iterpayloads() if isinstance(layer, TLSRecord)]
+    return "TLS " + (", ".join(names) or "record, continued")
+
+
+def describe(packet: Packet) -> str:
+    return name_records(packet[TCP].payload) if packet[TCP].payload else ""

@@ -1,0 +1,65 @@
+"""The record layer (RFC 8446 §5)."""
+
+from collections.abc import Iterator
+
+from protocols.codec import BadPacket
+from protocols.crypto.symmetric import TAG, AesGcm
+from protocols.runtime import Machine
+from protocols.tls.alerts import Alert, Cause
+from protocols.tls.schedule import expand_label
+
+CHANGE_CIPHER_SPEC, ALERT, HANDSHAKE, APPLICATION_DATA = 20, 21, 22, 23
+HEADER = 5
+MAX_CONTENT = 1 << 14
+MAX_BODY = MAX_CONTENT + 256
+
+
+def header(kind: int, size: int) -> bytes:
+    return bytes([kind, 3, 3]) + size.to_bytes(2)
+
+
+class Splitter:
+    """Finds whole records in a stream that arrives in order."""
+
+    def __init__(self) -> None:
+        self.buffer = bytearray()
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        buffer = self.buffer
+        buffer += data
+        while len(buffer) >= HEADER:
+            size = buffer[3] << 8 | buffer[4]
+            if not CHANGE_CIPHER_SPEC <= buffer[0] <= APPLICATION_DATA:
+                raise Alert(Cause.UNEXPECTED_MESSAGE, "the stream is not TLS")
+            if size > MAX_BODY:
+                raise Alert(Cause.RECORD_OVERFLOW, "a record is too long")
+            if len(buffer) < HEADER + size:
+                break
+            record = bytes(buffer[: HEADER + size])
+            del buffer[: HEADER + size]
+            yield record
+
+
+class Protection:
+    """One direction's keys under one traffic secret."""
+
+    def __init__(self, machine: Machine, secret: bytes) -> None:
+        self.secret = machine.keys.put("tls: traffic secret", secret)
+        self.number = 0
+        """Of the next record in order."""
+        self._cipher = AesGcm(machine, expand_label(machine, secret, b"key", size=16))
+        self._iv = int.from_bytes(expand_label(machine, secret, b"iv", size=12))
+
+    def seal(self, kind: int, content: bytes) -> bytes:
+        start = header(APPLICATION_DATA, len(content) + 1 + TAG)
+        nonce = (self._iv ^ self.number).to_bytes(12)
+        self.number += 1
+        return start + self._cipher.seal(nonce, content + bytes([kind]), start)
+
+    def open(self, record: bytes, number: int) -> tuple[int, bytes]:
+        """The true type and the content, if this is that record. It changes nothing."""
+        nonce = (self._iv ^ number).to_bytes(12)
+        inner = self._cipher.open(nonce, record[HEADER:], record[:HEADER]).rstrip(b"\0")
+        if not 1 <= len(inner) <= MAX_CONTENT + 1:
+            raise BadPacket("tls: bad record length")
+        return inner[-1], inner[:-1]

@@ -1,0 +1,144 @@
+"""Handshake messages (RFC 8446 §4). `encode` and `decode` work on a message's body."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from protocols.codec import BadPacket, Reader, vector
+
+TLS_1_2, TLS_1_3 = 0x0303, 0x0304
+AES_128_GCM_SHA256 = 0x1301
+
+
+class Message(IntEnum):
+    CLIENT_HELLO = 1
+    SERVER_HELLO = 2
+    NEW_SESSION_TICKET = 4
+    ENCRYPTED_EXTENSIONS = 8
+    CERTIFICATE = 11
+    CERTIFICATE_VERIFY = 15
+    FINISHED = 20
+    KEY_UPDATE = 24
+
+
+class Ext(IntEnum):
+    SERVER_NAME = 0
+    SUPPORTED_GROUPS = 10
+    SIGNATURE_ALGORITHMS = 13
+    SUPPORTED_VERSIONS = 43
+    KEY_SHARE = 51
+
+
+Extensions = dict[int, bytes]
+
+
+def frame(kind: Message, body: bytes) -> bytes:
+    return bytes([kind]) + vector(3, body)
+
+
+def encode_codes(prefix: int, codes: Iterable[int]) -> bytes:
+    return vector(prefix, b"".join(code.to_bytes(2) for code in codes))
+
+
+def read_codes(reader: Reader, prefix: int) -> tuple[int, ...]:
+    items = reader.nested(prefix)
+    return tuple(items.uint(2) for _ in range((len(items) + 1) // 2))
+
+
+def encode_entries(entries: dict[int, bytes]) -> bytes:
+    """Extensions and key shares alike: a list of two-byte codes, each with its bytes."""
+    return vector(2, b"".join(code.to_bytes(2) + vector(2, body) for code, body in entries.items()))
+
+
+def read_entries(reader: Reader) -> dict[int, bytes]:
+    """The list is the last thing in its message."""
+    items, entries = reader.nested(2), {}
+    reader.end()
+    while items:
+        code = items.uint(2)
+        if code in entries:
+            raise BadPacket("tls: repeated entry")
+        entries[code] = items.vector(2)
+    return entries
+
+
+@dataclass(frozen=True)
+class ClientHello:
+    random: bytes
+    session_id: bytes
+    cipher_suites: tuple[int, ...]
+    extensions: Extensions
+
+    def encode(self) -> bytes:
+        start = TLS_1_2.to_bytes(2) + self.random + vector(1, self.session_id)
+        no_compression = vector(1, b"\0")
+        suites = encode_codes(2, self.cipher_suites)
+        return start + suites + no_compression + encode_entries(self.extensions)
+
+    @classmethod
+    def decode(cls, body: bytes) -> "ClientHello":
+        reader = Reader(body, "tls: ClientHello")
+        reader.take(2)
+        random, session_id, suites = reader.take(32), reader.vector(1), read_codes(reader, 2)
+        if len(session_id) > 32 or reader.vector(1) != b"\0":
+            raise BadPacket("tls: bad legacy field")
+        return cls(random, session_id, suites, read_entries(reader))
+
+
+@dataclass(frozen=True)
+class ServerHello:
+    random: bytes
+    session_id: bytes
+    cipher_suite: int
+    extensions: Extensions
+
+    def encode(self) -> bytes:
+        start = TLS_1_2.to_bytes(2) + self.random + vector(1, self.session_id)
+        return start + self.cipher_suite.to_bytes(2) + b"\0" + encode_entries(self.extensions)
+
+    @classmethod
+    def decode(cls, body: bytes) -> "ServerHello":
+        reader = Reader(body, "tls: ServerHello")
+        reader.take(2)
+        random, session_id, suite = reader.take(32), reader.vector(1), reader.uint(2)
+        if reader.uint(1):
+            raise BadPacket("tls: bad legacy field")
+        return cls(random, session_id, suite, read_entries(reader))
+
+
+@dataclass(frozen=True)
+class Certificate:
+    chain: tuple[bytes, ...]
+
+    def encode(self) -> bytes:
+        entries = b"".join(vector(3, der) + vector(2, b"") for der in self.chain)
+        return vector(1, b"") + vector(3, entries)
+
+    @classmethod
+    def decode(cls, body: bytes) -> "Certificate":
+        reader = Reader(body, "tls: Certificate")
+        reader.vector(1)
+        entries, chain = reader.nested(3), []
+        reader.end()
+        while entries:
+            chain.append(entries.vector(3))
+            entries.vector(2)
+        return cls(tuple(chain))
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """Bytes and their algorithm: a CertificateVerify, or the server's key share."""
+
+    algorithm: int
+    value: bytes
+
+    def encode(self) -> bytes:
+        return self.algorithm.to_bytes(2) + vector(2, self.value)
+
+    @classmethod
+    def decode(cls, body: bytes) -> "Tagged":
+        reader = Reader(body, "tls: signature or key share")
+        tagged = cls(reader.uint(2), reader.vector(2))
+        reader.end()
+        return tagged

@@ -1,0 +1,10 @@
+"""TurboTLS (2023): TLS's first two flights over UDP, while TCP connects.
+
+TLS is not changed (§5.1). Each end is a transport under an ordinary TLS stream, and carries
+whatever bytes that stream writes.
+"""
+
+from protocols.turbotls.client import ClientOptions, connect
+from protocols.turbotls.server import Server
+
+__all__ = ["ClientOptions", "Server", "connect"]

@@ -1,0 +1,70 @@
+"""Starting again with plain TLS when the server refuses, unseen by the application.
+
+A server refuses before it reads anything that the application wrote, so writing it again cannot
+run a request twice.
+"""
+
+from collections.abc import Callable
+
+from protocols.streams import Layer, OnSend, StreamProtocol, Transport
+
+MAX_REPLAY = 1 << 20
+"""If more was written before the server said anything, a refusal is the application's error."""
+
+
+class Refused(ConnectionError):
+    pass
+
+
+class Retry(Layer):
+    def __init__(
+        self, application: StreamProtocol, reconnect: Callable[[StreamProtocol], None]
+    ) -> None:
+        super().__init__(application)
+        self._reconnect = reconnect
+        self._written: bytearray | None = bytearray()  # None once no retry is possible
+        self._unsent: list[Callable[[], None]] = []
+        self._made = self._waiting = self._closed = False
+
+    def connection_made(self, transport: Transport) -> None:
+        if not self._made:
+            self._made = True
+            super().connection_made(transport)
+            return
+        written, self._written = self._written or b"", None
+        self.transport, self._waiting = transport, False
+        transport.write(bytes(written), self._report_sent)
+        if self._closed:
+            transport.close()
+        self.application.resume_writing()
+
+    def data_received(self, data: bytes) -> None:
+        self._written = None
+        super().data_received(data)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if isinstance(error, Refused) and self._written is not None:
+            self._waiting = True
+            self.application.pause_writing()
+            self._reconnect(self)
+        else:
+            super().connection_lost(error)
+
+    def write(self, data: bytes, on_send: OnSend = None) -> None:
+        if self._written is not None:
+            self._written += data
+        if self._waiting:
+            self._unsent += [on_send] if on_send else []
+            return
+        if self._written and len(self._written) > MAX_REPLAY:
+            self._written = None
+        super().write(data, on_send)
+
+    def close(self) -> None:
+        self._closed = True
+        if not self._waiting:
+            super().close()
+
+    def _report_sent(self) -> None:
+        while self._unsent:
+            self._unsent.pop(0)()

@@ -1,0 +1,50 @@
+"""The fragments on UDP, and the first bytes on TCP (§3)."""
+
+from dataclasses import dataclass
+
+from protocols.codec import BadPacket, Reader, split
+
+ID_SIZE = 12
+HEADER = ID_SIZE + 4 + 4
+MAX_DATAGRAM = 1232  # fits IPv6's least MTU
+
+# No TLS record begins with either, so one port serves TurboTLS and plain TLS.
+JOIN = b"\xf7"
+"""From the client, before the connection id."""
+REFUSAL = b"\xf8"
+"""From a server that does not know that id."""
+
+
+@dataclass(frozen=True)
+class Fragment:
+    connection_id: bytes
+    total: int
+    offset: int
+    data: bytes = b""
+
+    @property
+    def is_pad(self) -> bool:
+        """A pad request carries nothing, and only makes room for one more reply."""
+        return self.offset >= self.total
+
+    def encode(self) -> bytes:
+        return self.connection_id + self.total.to_bytes(4) + self.offset.to_bytes(4) + self.data
+
+    @classmethod
+    def decode(cls, datagram: bytes) -> "Fragment":
+        reader = Reader(datagram, "turbotls")
+        fragment = cls(reader.take(ID_SIZE), reader.uint(4), reader.uint(4), reader.rest())
+        fits = 0 < len(fragment.data) <= fragment.total - fragment.offset
+        if not fragment.total or len(datagram) > MAX_DATAGRAM or not (fits or fragment.is_pad):
+            raise BadPacket("turbotls: bad fragment")
+        return fragment
+
+
+def room(max_datagram: int) -> int:
+    """How much of a flight one fragment holds."""
+    return min(max_datagram, MAX_DATAGRAM) - HEADER
+
+
+def fragment(connection_id: bytes, flight: bytes, size: int) -> list[Fragment]:
+    pieces = enumerate(split(flight, size))
+    return [Fragment(connection_id, len(flight), index * size, piece) for index, piece in pieces]

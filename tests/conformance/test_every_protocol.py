@@ -1,0 +1,146 @@
+"""What must hold for every registered protocol."""
+
+from dataclasses import replace
+
+import pytest
+from scapy.layers.inet import TCP, UDP
+
+from experiments.contenders import NAMES, Options
+from experiments.harness.dissect import describe, dissect
+from netmodels.delay import Corruption, Duplication, Jitter, Reordering
+from netmodels.loss import RandomLoss, ScriptedLoss
+from netmodels.path import Path
+from protocols.runtime import MS
+from sim.capture import Capture
+from tests.support import FAST, exchange, tshark
+
+every_protocol = pytest.mark.parametrize("protocol", NAMES)
+ROUND_TRIPS = {
+    "tcp": 2, "tfo": 2, "tls13": 3, "tls13-tfo": 3, "minimalt": 1,
+    "tcpcrypt": 3, "ucobs": 2, "utls": 3, "turbotls": 2,
+}  # fmt: skip
+
+
+def assert_nothing_is_left(run):
+    run.finish()
+    assert run.client.memory.used == run.server.memory.used == 0
+
+
+@pytest.mark.conformance
+@every_protocol
+def test_round_trips_to_the_first_response_byte(protocol):
+    outcome, run, _ = exchange(protocol)
+    trips = outcome.first_byte_s / 0.1
+    assert (outcome.status, outcome.fallback) == ("ok", None)
+    if protocol == "mctiny":
+        assert 10 <= trips <= 13
+    else:
+        assert ROUND_TRIPS[protocol] <= trips < ROUND_TRIPS[protocol] + 0.01
+    assert outcome.first_byte_s - outcome.first_send_s == pytest.approx(0.1, abs=0.001)
+    assert_nothing_is_left(run)
+
+
+@every_protocol
+@pytest.mark.parametrize("trial", range(6))
+def test_it_delivers_through_loss(protocol, trial):
+    loss = (RandomLoss(0.05),)
+    outcome, run, _ = exchange(protocol, FAST.with_faults(loss, loss), trial, cpu="default")
+    assert outcome.status == "ok"
+    assert_nothing_is_left(run)
+
+
+@every_protocol
+@pytest.mark.parametrize("trial", range(3))
+def test_it_delivers_through_every_fault_at_once(protocol, trial):
+    faults = (
+        RandomLoss(0.02), Corruption(0.02), Duplication(0.05),
+        Reordering(0.05, 20 * MS), Jitter(2 * MS, keep_order=False),
+    )  # fmt: skip
+    outcome, run, _ = exchange(protocol, FAST.with_faults(faults, faults), trial, response=200_000)
+    assert outcome.status == "ok"
+    assert_nothing_is_left(run)
+
+
+@every_protocol
+@pytest.mark.parametrize("direction", ["up", "down"])
+def test_it_survives_the_loss_of_each_packet_in_turn(protocol, direction):
+    _, clean, _ = exchange(protocol, response=4000)
+    clean.finish()
+    count = (clean.network.clients if direction == "up" else clean.network.servers).packets
+    numbers = range(1, count + 1) if count < 100 else [1, 2, *range(count - 6, count + 1)]
+    for number in numbers:
+        path = FAST.with_faults(**{direction: (ScriptedLoss(frozenset([number])),)})
+        outcome, run, _ = exchange(protocol, path, response=4000)
+        assert outcome.status == "ok", number
+        assert_nothing_is_left(run)
+        assert run.network.counters["lost"] == 1
+
+
+@every_protocol
+def test_it_ends_with_a_reason_when_nothing_gets_through(protocol):
+    outcome, run, _ = exchange(protocol, FAST.with_faults(up=(RandomLoss(1),)))
+    assert outcome.status in ("failed", "timeout") and outcome.reason
+    assert outcome.first_byte_s is outcome.complete_s is None
+    assert_nothing_is_left(run)
+
+
+@every_protocol
+@pytest.mark.parametrize("cc", ["reno", "cubic", "bbr"])
+def test_it_fills_a_slow_link_with_any_controller(protocol, cc):
+    path = Path.symmetric(20 * MS, rate=10**7, queue=50)
+    outcome, _, _ = exchange(protocol, path, options=Options(cc=cc), response=1_000_000)
+    assert (outcome.status, outcome.cc) == ("ok", cc)
+    assert 0.8 < outcome.complete_s - outcome.first_send_s < 1.6
+
+
+@every_protocol
+@pytest.mark.parametrize("ipv6", [False, True])
+def test_no_packet_exceeds_the_mtu(protocol, ipv6):
+    outcome, run, packets = exchange(protocol, replace(FAST, mtu=1280, ipv6=ipv6))
+    assert outcome.status == "ok"
+    assert not run.network.counters
+    assert {packet.data[0] >> 4 for packet in packets} == {6 if ipv6 else 4}
+
+
+@every_protocol
+def test_only_a_protocol_without_a_suite_shows_the_plaintext(protocol):
+    outcome, run, packets = exchange(protocol)
+    wire = b"".join(packet.data for packet in packets)
+    for message in (run.service.request, run.service.response):
+        assert (message[:40] in wire) == (outcome.suite is None)
+
+
+@every_protocol
+def test_a_seed_fixes_every_byte(protocol):
+    path = FAST.with_faults(down=(RandomLoss(0.05),))
+    (first, _, packets), (second, _, again) = (exchange(protocol, path, 1, "default") for _ in "12")
+    assert first == second and packets == again
+    assert packets != exchange(protocol, path, 2, "default")[2]
+
+
+@every_protocol
+def test_scapy_reads_and_names_every_packet(protocol):
+    _, _, packets = exchange(protocol)
+    for captured in packets[:20] + packets[-40:]:
+        packet = dissect(protocol, captured.data)
+        transport = packet[TCP if TCP in packet else UDP]
+        checksums = packet.chksum, transport.chksum
+        del packet.chksum, transport.chksum
+        rebuilt = dissect(protocol, bytes(packet))
+        assert (rebuilt.chksum, rebuilt[type(transport)].chksum) == checksums
+        assert describe(protocol, captured.data) not in ("", "UDP")
+
+
+@pytest.mark.conformance
+@every_protocol
+@pytest.mark.parametrize("ipv6", [False, True])
+def test_tshark_finds_nothing_wrong(protocol, ipv6, tmp_path):
+    loss = (ScriptedLoss(frozenset([6])),)
+    _, run, packets = exchange(protocol, replace(FAST, ipv6=ipv6).with_faults(down=loss))
+    Capture(packets).write(tmp_path / "capture.pcapng", run.contender.key_log)
+    checks = [f"-o{layer}.check_checksum:TRUE" for layer in ("ip", "tcp", "udp")]
+    good = (
+        "(tcp.checksum.status == 1 || udp.checksum.status == 1) && !(_ws.expert.severity == error)"
+    )
+    output = tshark(tmp_path / "capture.pcapng", *checks, "-Y", f"{good} && !_ws.malformed")
+    assert len(output.splitlines()) == len(packets)

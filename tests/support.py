@@ -1,0 +1,99 @@
+"""What tests share: a small network, an application that records, and others' test files."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path as FilePath
+
+import pytest
+
+from experiments.harness.exchange import Exchange, Scenario
+from netmodels.path import Path
+from protocols.runtime import MS, SECOND
+from protocols.streams import StreamProtocol
+from sim import Network, Profile, Seeds
+from sim.capture import Capture
+
+ROOT = FilePath(__file__).parents[1]
+RTT = 100 * MS
+FAST = Path.symmetric(RTT, rate=10**9)
+
+
+def shared(name):
+    """A file of other people's, from beside the checkout."""
+    path = ROOT.parent / "shared" / name
+    if not path.exists():
+        pytest.skip(f"{name} is not beside the checkout")
+    return path
+
+
+def tshark(capture_file, *arguments):
+    if not shutil.which("tshark"):
+        pytest.skip("tshark is not installed")
+    command = ["tshark", "-n", "-r", str(capture_file), *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+class Pair:
+    """A client and a server on one path, with every packet at the client captured."""
+
+    def __init__(self, path=FAST, cpu="free", seed=0):
+        self.network = Network(path, Profile.named(cpu), Seeds(seed))
+        self.client, self.server = self.network.add_client(), self.network.add_server()
+        self.capture = Capture()
+        self.capture.attach(self.network)
+
+    def run(self, seconds):
+        self.network.clock.run(self.network.clock.now + round(seconds * SECOND))
+
+
+def machine(seed=0):
+    return Pair(seed=seed).client
+
+
+class Recorder(StreamProtocol):
+    """An application that writes `greeting` when it can, and keeps all that it is told."""
+
+    def __init__(self, greeting=b""):
+        self.greeting = greeting
+        self.data = bytearray()
+        self.made = self.eof = self.lost = False
+        self.error = None
+
+    def connection_made(self, transport):
+        assert not self.made
+        super().connection_made(transport)
+        self.made = True
+        transport.write(self.greeting)
+
+    def data_received(self, data):
+        assert self.made and not self.eof and not self.lost
+        self.data += data
+
+    def eof_received(self):
+        self.eof = True
+        super().eof_received()
+
+    def connection_lost(self, error):
+        assert not self.lost
+        self.lost, self.error = True, error
+
+
+@dataclass(frozen=True)
+class Tamper:
+    """A path element that replaces each packet by the list that `change` returns for it."""
+
+    change: object
+
+    def attach(self, site, out):
+        def put(packet):
+            for changed in self.change(packet):
+                out(changed)
+
+        return put
+
+
+def exchange(protocol, path=FAST, trial=0, cpu="free", **scenario):
+    """Run one request and response. Return its outcome, the exchange and the packets."""
+    run, capture = Exchange(protocol, Scenario(path, cpu, **scenario), Seeds(0, trial)), Capture()
+    return run.run(capture), run, capture.packets
