@@ -1,0 +1,105 @@
+"""RSA-2048 with e=3, and OAEP with SHA-1 (RFC 8017).
+
+Libraries draw their own randomness for keys and padding, so those two steps are ours and follow a
+seed. Decryption is OpenSSL's. A secret key is its two primes, and a public key is the modulus.
+"""
+
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from hashlib import sha1, shake_256
+from itertools import count
+from math import gcd, isqrt, prod
+
+from cryptography.hazmat.primitives.asymmetric import padding, rsa
+from cryptography.hazmat.primitives.hashes import SHA1
+
+from protocols.codec import BadPacket, split, xor
+from protocols.runtime import Machine
+
+NAME = "rsa2048-e3"
+SIZE = 256
+"""Of a modulus, and of a ciphertext."""
+
+_E = 3
+_PRIME_SIZE = SIZE // 2
+_HASH_SIZE = 20
+_LONGEST_MESSAGE = SIZE - 2 * _HASH_SIZE - 2
+_WITNESSES = (2, 3, 5, 7, 11)  # ample for candidates that nobody chose
+_SIEVE_LIMIT = 1 << 14
+_OAEP = padding.OAEP(padding.MGF1(SHA1()), SHA1(), None)
+
+
+def generate(machine: Machine, seed: bytes) -> bytes:
+    """The secret key that belongs to `seed`. It costs the same whether or not it is cached."""
+    machine.charge(f"{NAME}.keygen")
+    return _find_primes(seed)
+
+
+def public_key(secret: bytes) -> bytes:
+    return prod(map(int.from_bytes, split(secret, _PRIME_SIZE))).to_bytes(SIZE)
+
+
+def encrypt(machine: Machine, public: bytes, message: bytes) -> bytes:
+    if len(message) > _LONGEST_MESSAGE:
+        raise ValueError(f"RSA-OAEP holds {_LONGEST_MESSAGE} bytes, not {len(message)}")
+    modulus = int.from_bytes(public)
+    if modulus.bit_length() != 8 * SIZE or not modulus % 2:
+        raise BadPacket("rsa: bad public key")
+    machine.charge(f"{NAME}.encrypt")
+    # §7.1.1, with an empty label
+    block = sha1().digest() + (b"\x01" + message).rjust(_LONGEST_MESSAGE + 1, b"\x00")
+    seed = machine.random(_HASH_SIZE)
+    block = _mask(block, seed)
+    return pow(int.from_bytes(_mask(seed, block) + block), _E, modulus).to_bytes(SIZE)
+
+
+def decrypt(machine: Machine, secret: bytes, ciphertext: bytes) -> bytes:
+    machine.charge(f"{NAME}.decrypt")
+    try:
+        return _load(secret).decrypt(ciphertext, _OAEP)
+    except ValueError:
+        raise BadPacket("rsa: bad ciphertext") from None
+
+
+def _mask(data: bytes, seed: bytes) -> bytes:
+    """With MGF1 (§B.2.1)."""
+    blocks = range(-(-len(data) // _HASH_SIZE))
+    return xor(data, b"".join(sha1(seed + n.to_bytes(4)).digest() for n in blocks)[: len(data)])
+
+
+@lru_cache(64)
+def _load(secret: bytes) -> rsa.RSAPrivateKey:
+    p, q = map(int.from_bytes, split(secret, _PRIME_SIZE))
+    d = pow(_E, -1, (p - 1) * (q - 1))
+    numbers = rsa.RSAPrivateNumbers(
+        p, q, d, d % (p - 1), d % (q - 1), pow(q, -1, p), rsa.RSAPublicNumbers(_E, p * q)
+    )
+    return numbers.private_key(unsafe_skip_rsa_key_validation=True)  # it would test the primes
+
+
+@lru_cache(1024)
+def _find_primes(seed: bytes) -> bytes:
+    primes = filter(_is_prime, _candidates(seed))
+    return next(primes).to_bytes(_PRIME_SIZE) + next(primes).to_bytes(_PRIME_SIZE)
+
+
+def _candidates(seed: bytes) -> Iterator[int]:
+    for index in count():
+        number = int.from_bytes(shake_256(seed + index.to_bytes(4)).digest(_PRIME_SIZE))
+        # The top two bits make the modulus full length. The low two make p - 1 twice an odd number.
+        number |= 3 << (8 * _PRIME_SIZE - 2) | 3
+        if number % _E == 2 and gcd(number, _small_primes()) == 1:  # e must not divide p - 1
+            yield number
+
+
+def _is_prime(number: int) -> bool:
+    """Miller and Rabin's test, which needs no squarings for a number that is 3 modulo 4."""
+    return all(pow(base, number // 2, number) in (1, number - 1) for base in _WITNESSES)
+
+
+@cache
+def _small_primes() -> int:
+    """Their product: one gcd with it spares most candidates an exponentiation."""
+    factors = range(2, isqrt(_SIEVE_LIMIT) + 1)
+    composite = {n for factor in factors for n in range(factor**2, _SIEVE_LIMIT, factor)}
+    return prod(set(range(2, _SIEVE_LIMIT)) - composite)

@@ -1,0 +1,11 @@
+"""tcpcrypt (2010): a key exchange in TCP's handshake, then encrypted and MACed segments.
+
+Each end is an `Extension` of the one TCP, and the application needs no change. Its transport is a
+`Stream`, which has the session ID.
+"""
+
+from protocols.tcpcrypt.client import Client
+from protocols.tcpcrypt.server import Server
+from protocols.tcpcrypt.stream import Stream
+
+__all__ = ["Client", "Server", "Stream"]

@@ -1,0 +1,126 @@
+"""The CRYPT option and the two messages of the key exchange, laid out as in the authors' code."""
+
+from dataclasses import dataclass
+
+from protocols.codec import BadPacket, Reader, split
+from protocols.tcp.wire import Option, Segment
+
+CRYPT, MAC = 69, 70
+"""TCP option kinds."""
+HELLO, INIT1, INIT2, PKCONF = 0x01, 0x06, 0x07, 0x41
+"""Suboptions of CRYPT."""
+_HAS_LENGTH, _FIXED_SIZE = 0x40, 0x80  # the opcodes from each on
+
+NONCE_SIZE = 16
+
+RSA_2048 = bytes([2, 4, 4])
+"""A public-key spec: the algorithm, then its least and greatest size in units of 512 bits."""
+AES_128_CTR, HMAC_SHA1 = bytes([0, 1]), bytes([0, 1])
+_ANY = bytes(2)
+SYMMETRIC = AES_128_CTR + HMAC_SHA1
+"""A symmetric spec: a cipher and a MAC."""
+SYMMETRIC_OFFER = AES_128_CTR + _ANY + _ANY + HMAC_SHA1
+
+
+@dataclass(frozen=True)
+class Suboption:
+    opcode: int
+    body: bytes = b""
+
+    def encode(self) -> Option:
+        """As a whole CRYPT option."""
+        if self.opcode == HELLO:
+            return CRYPT, b""
+        length = [2 + len(self.body)] if self.opcode >= _HAS_LENGTH else []
+        return CRYPT, bytes([self.opcode, *length]) + self.body
+
+    @classmethod
+    def decode_all(cls, option: bytes) -> list["Suboption"]:
+        reader, found = Reader(option, "tcpcrypt"), []
+        while reader:
+            opcode = reader.uint(1)
+            if opcode >= _FIXED_SIZE:
+                raise BadPacket("tcpcrypt: suboption of unknown size")
+            body = reader.take(reader.uint(1) - 2) if opcode >= _HAS_LENGTH else b""
+            found.append(cls(opcode, body))
+        return found or [cls(HELLO)]
+
+
+def suboptions(segment: Segment) -> dict[int, bytes]:
+    """By opcode. A malformed option counts as none, as it would for a peer without tcpcrypt."""
+    option = segment.option(CRYPT)
+    try:
+        return {} if option is None else {s.opcode: s.body for s in Suboption.decode_all(option)}
+    except BadPacket:
+        return {}
+
+
+def allows_rsa_2048(specs: bytes) -> bool:
+    algorithm, size, _ = RSA_2048
+    whole = not len(specs) % len(RSA_2048)
+    return whole and any(
+        offered == algorithm and least <= size <= greatest
+        for offered, least, greatest in split(specs, len(RSA_2048))
+    )
+
+
+def allows_symmetric(specs: bytes) -> bool:
+    """Whether they offer our cipher and our MAC, in one spec or each beside a wildcard."""
+    offered = set(split(specs, len(SYMMETRIC)))
+    return SYMMETRIC in offered or offered >= set(split(SYMMETRIC_OFFER, len(SYMMETRIC)))
+
+
+@dataclass(frozen=True)
+class Init1:
+    symmetric_specs: bytes
+    nonce: bytes
+    """N_C"""
+    key_spec: bytes
+    key: bytes
+    """K_C"""
+
+    def encode(self) -> bytes:
+        header = _shorts(
+            1, len(self.symmetric_specs) // len(SYMMETRIC), len(self.nonce), len(self.key)
+        )
+        return header + self.symmetric_specs + self.nonce + b"\x00" + self.key_spec + self.key
+
+    @classmethod
+    def decode(cls, payload: bytes) -> "Init1":
+        reader = Reader(payload, "tcpcrypt")
+        kind, count, nonce_size, key_size = (reader.uint(2) for _ in range(4))
+        specs, nonce = reader.take(count * len(SYMMETRIC)), reader.take(nonce_size)
+        zero, key_spec, key = reader.uint(1), reader.take(len(RSA_2048)), reader.take(key_size)
+        reader.end()
+        if (kind, nonce_size, zero) != (1, NONCE_SIZE, 0):
+            raise BadPacket("tcpcrypt: bad INIT1")
+        return cls(specs, nonce, key_spec, key)
+
+
+@dataclass(frozen=True)
+class Init2:
+    symmetric_spec: bytes
+    ciphertext: bytes
+    """N_S, under K_C."""
+
+    def encode(self) -> bytes:
+        return _shorts(2, len(self.ciphertext)) + self.symmetric_spec + self.ciphertext
+
+    @classmethod
+    def decode(cls, payload: bytes) -> "Init2":
+        reader = Reader(payload, "tcpcrypt")
+        kind, size = reader.uint(2), reader.uint(2)
+        message = cls(reader.take(len(SYMMETRIC)), reader.take(size))
+        reader.end()
+        if kind != 2:
+            raise BadPacket("tcpcrypt: bad INIT2")
+        return message
+
+
+def begins_like_init1(payload: bytes, key_size: int) -> bool:
+    """For a segment that has lost its option on the way, and perhaps been split."""
+    return payload[:2] + payload[4:8] == _shorts(1, NONCE_SIZE, key_size)
+
+
+def _shorts(*numbers: int) -> bytes:
+    return b"".join(number.to_bytes(2) for number in numbers)
