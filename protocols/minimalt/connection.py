@@ -1,0 +1,107 @@
+"""One connection in a tunnel (§3.3): a byte stream each way, under flow control (§5.9)."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from protocols.minimalt.wire import DATA_OVERHEAD, Function, Rpc
+from protocols.runtime import Ledger
+from protocols.streams import Backpressure, OnSend, SendQueue, StreamProtocol
+
+WINDOW = 4 << 20
+"""How many bytes each end may send at the start. Each windowSize adds to that."""
+CONNECTION_BYTES = 128
+"""The ledger's size for a connection, beside what is written and not yet sent."""
+
+Callbacks = list[Callable[[], None]]
+
+
+class Carrier(Protocol):
+    """What a connection asks of its tunnel."""
+
+    def call(self, rpc: Rpc) -> None: ...
+
+    def wake(self, connection: "Connection") -> None: ...
+
+    def forget(self, connection: "Connection") -> None: ...
+
+
+class Connection:
+    def __init__(
+        self, carrier: Carrier, memory: Ledger, number: int, application: StreamProtocol
+    ) -> None:
+        self.number = number
+        self._carrier, self._memory, self._application = carrier, memory, application
+        self._queue, self._backpressure = SendQueue(), Backpressure()
+        self._may_send = self._may_receive = WINDOW
+        self._closing = self._close_sent = self._close_received = self._ended = False
+        memory.enter(self, CONNECTION_BYTES)
+
+    def write(self, data: bytes, on_send: OnSend = None) -> None:
+        if not self._closing and not self._ended:
+            self._queue.push(data, on_send)
+            self._carrier.wake(self)
+            self._settle()
+
+    def close(self) -> None:
+        if not self._closing and not self._ended:
+            self._closing = True
+            self._carrier.wake(self)
+
+    def abort(self, error: Exception) -> None:
+        if not self._ended:
+            self._carrier.call(Rpc.about(self.number, Function.REFUSE))
+            self.end(error)
+
+    def end(self, error: Exception | None) -> None:
+        if not self._ended:
+            self._ended = True
+            self._memory.release(self)
+            self._carrier.forget(self)
+            self._application.connection_lost(error)
+
+    @property
+    def ready(self) -> bool:
+        """Whether there is anything to `take`."""
+        return self._may_send > 0 if self._queue.size else self._closing and not self._close_sent
+
+    def take(self, room: int) -> tuple[list[Rpc], Callbacks]:
+        """RPCs of up to `room` bytes, and what to call once they have left."""
+        data, callbacks = self._queue.take(min(room - DATA_OVERHEAD, self._may_send))
+        rpcs = []
+        if data:
+            self._may_send -= len(data)
+            rpcs.append(Rpc(Function.DATA, (data,), self.number))
+            room -= DATA_OVERHEAD + len(data)
+        if self._closing and not self._queue.size:
+            close = Rpc.about(self.number, Function.CLOSE)
+            if close.size <= room:
+                self._close_sent = True
+                rpcs.append(close)
+        return rpcs, [*callbacks, self._settle]
+
+    def on_data(self, data: bytes) -> None:
+        if self._close_received or len(data) > self._may_receive:
+            self.abort(ConnectionError("the peer sent data that it had no window for"))
+            return
+        self._may_receive -= len(data)
+        if (used := WINDOW - self._may_receive) >= WINDOW // 8:
+            self._may_receive = WINDOW
+            self._carrier.call(Rpc.about(self.number, Function.WINDOW_SIZE, used.to_bytes(4)))
+        self._application.data_received(data)
+
+    def on_window(self, more: int) -> None:
+        self._may_send += more
+        self._carrier.wake(self)
+
+    def on_close(self) -> None:
+        if not self._close_received:
+            self._close_received = True
+            self._application.eof_received()
+            self._settle()
+
+    def _settle(self) -> None:
+        if self._close_sent and self._close_received:
+            self.end(None)
+        elif not self._ended:
+            self._memory.enter(self, CONNECTION_BYTES + self._queue.size)
+            self._backpressure.update(self._queue.size, self._application)

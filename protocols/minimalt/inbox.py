@@ -1,0 +1,50 @@
+"""Puts a tunnel's packets back in order, so that each RPC runs once and in its turn (§7.2)."""
+
+from protocols.minimalt.wire import SEQUENCE_SPACE, Body, Rpc
+from protocols.runtime import Ledger
+
+REORDER_WINDOW = 4096
+"""How far, in packets, a sender may run ahead of what has been acknowledged."""
+HELD_BYTES = 64
+"""The ledger's size for a packet that waits, beside its RPCs."""
+
+
+class Inbox:
+    def __init__(self, memory: Ledger) -> None:
+        self.expected: int | None = None
+        """The next sequence number; None until the peer's first packet shows where they start."""
+        self._memory = memory
+        self._held: dict[int, tuple[Rpc, ...]] = {}
+        self._size = 0
+
+    def add(self, body: Body) -> list[Rpc]:
+        """Return the RPCs whose turn has come."""
+        if body.sequence != self.expected:
+            self._hold(body)
+            return []
+        due, sequence = list(body.rpcs), (body.sequence + 1) % SEQUENCE_SPACE
+        while rpcs := self._held.pop(sequence, None):
+            due += rpcs
+            self._account(-_cost(rpcs))
+            sequence = (sequence + 1) % SEQUENCE_SPACE
+        self.expected = sequence
+        return due
+
+    def release(self) -> None:
+        self._memory.release(self)
+
+    def _hold(self, body: Body) -> None:
+        """What is not held is not acknowledged, so the peer sends it again."""
+        ahead = 0 if self.expected is None else (body.sequence - self.expected) % SEQUENCE_SPACE
+        fits = max(ahead, len(self._held)) < REORDER_WINDOW
+        if fits and body.sequence not in self._held and self._memory.has_room(_cost(body.rpcs)):
+            self._held[body.sequence] = body.rpcs
+            self._account(_cost(body.rpcs))
+
+    def _account(self, change: int) -> None:
+        self._size += change
+        self._memory.enter(self, self._size)
+
+
+def _cost(rpcs: tuple[Rpc, ...]) -> int:
+    return HELD_BYTES + sum(rpc.size for rpc in rpcs)

@@ -1,0 +1,108 @@
+"""A tunnel's connections, and the control connection that manages them (§3.3, §4.1)."""
+
+from collections import OrderedDict, deque
+from collections.abc import Callable, Mapping
+
+from protocols.minimalt.connection import CONNECTION_BYTES, Callbacks, Connection
+from protocols.minimalt.wire import CONTROL, Function, Rpc
+from protocols.runtime import Runtime
+from protocols.streams import StreamProtocol
+
+MAX_CONNECTIONS = 1024
+MAX_SERVICE_NAME = 255
+
+Services = Mapping[bytes, Callable[[], StreamProtocol]]
+"""For each type of connection, what makes its application."""
+
+
+class Multiplexer:
+    """`flush` is called whenever there may be more to `fill` a packet with."""
+
+    def __init__(self, runtime: Runtime, services: Services, flush: Callable[[], None]) -> None:
+        self.control: deque[Rpc] = deque()
+        """The control RPCs that wait to be sent."""
+        self._runtime, self._services, self._flush = runtime, services, flush
+        self._connections: dict[int, Connection] = {}
+        self._ready: OrderedDict[Connection, None] = OrderedDict()
+        self._last_number = CONTROL
+
+    def create(self, service: bytes, application: StreamProtocol) -> None:
+        if len(self._connections) >= MAX_CONNECTIONS:
+            error = ConnectionError(f"a tunnel holds at most {MAX_CONNECTIONS} connections")
+            application.connection_lost(error)
+        else:
+            number = self._last_number + 1
+            self._open(number, Rpc.about(number, Function.CREATE, service), application)
+
+    def call(self, rpc: Rpc) -> None:
+        self.control.append(rpc)
+        self._flush()
+
+    def wake(self, connection: Connection) -> None:
+        if connection.ready:
+            self._ready[connection] = None
+            self._flush()
+
+    def forget(self, connection: Connection) -> None:
+        del self._connections[connection.number]
+        self._ready.pop(connection, None)
+
+    def end(self, error: Exception) -> None:
+        for connection in list(self._connections.values()):
+            connection.end(error)
+
+    def fill(self, room: int) -> tuple[list[Rpc], Callbacks]:
+        """One packet's RPCs, and what to call once it has left. Connections take turns."""
+        rpcs: list[Rpc] = []
+        callbacks: Callbacks = []
+        while self.control and self.control[0].size <= room:
+            rpcs.append(self.control.popleft())
+            room -= rpcs[-1].size
+        while self._ready and not self.control:  # or data could overtake its create
+            connection = next(iter(self._ready))
+            taken, on_send = connection.take(room)
+            if not taken:
+                break
+            rpcs += taken
+            callbacks += on_send
+            room -= sum(rpc.size for rpc in taken)
+            del self._ready[connection]
+            if connection.ready:
+                self._ready[connection] = None
+        return rpcs, callbacks
+
+    def execute(self, rpc: Rpc) -> None:
+        """An RPC for a connection that has ended crossed our refusal, and is ignored."""
+        match rpc.function, rpc.arguments:
+            case Function.DATA, (data,) if connection := self._connections.get(rpc.connection):
+                connection.on_data(data)
+            case Function.CREATE, (number, service):
+                self._accept(int.from_bytes(number), service)
+            case Function.CLOSE, (number,) if connection := self._find(number):
+                connection.on_close()
+            case Function.REFUSE, (number,) if connection := self._find(number):
+                connection.end(ConnectionRefusedError("the peer refused the connection"))
+            case Function.WINDOW_SIZE, (number, more) if connection := self._find(number):
+                connection.on_window(int.from_bytes(more))
+
+    def _find(self, number: bytes) -> Connection | None:
+        return self._connections.get(int.from_bytes(number))
+
+    def _accept(self, number: int, service: bytes) -> None:
+        full = len(self._connections) >= MAX_CONNECTIONS
+        if number <= self._last_number:
+            self._runtime.counters["minimalt: connection id used before"] += 1
+        elif service not in self._services or full or not self._has_room():
+            self._runtime.counters["minimalt: connection refused"] += 1
+            self.call(Rpc.about(number, Function.REFUSE))
+        else:
+            self._open(number, Rpc.about(number, Function.ACK), self._services[service]())
+
+    def _has_room(self) -> bool:
+        return self._runtime.memory.has_room(CONNECTION_BYTES)
+
+    def _open(self, number: int, announcement: Rpc, application: StreamProtocol) -> None:
+        connection = Connection(self, self._runtime.memory, number, application)
+        self._connections[number], self._last_number = connection, number
+        self.call(announcement)
+        application.connection_made(connection)

@@ -1,0 +1,51 @@
+"""One tunnel ID with its key and its nonces (§4.2, §4.3). No nonce is used or accepted twice."""
+
+from protocols.codec import BadPacket
+from protocols.crypto.symmetric import TAG, box, unbox
+from protocols.minimalt.wire import TID_SIZE, Body, Function, Packet
+from protocols.ranges import Ranges
+from protocols.runtime import Machine
+
+NONCE_WINDOW = 8192
+"""How many later packets may overtake one before it is taken for a replay."""
+_LABEL = b"MinimaLT"
+
+
+class Session:
+    def __init__(self, machine: Machine, tid: int, key: bytes, *, client: bool) -> None:
+        self.tid = tid
+        self._machine = machine
+        self._key = machine.keys.put("minimalt: tunnel key", key)
+        self._nonce = 1 if client else 2
+        self._seen = Ranges()
+
+    def seal(self, body: Body, public_key: bytes = b"", size: int = 0) -> bytes:
+        """A datagram of at least `size` bytes."""
+        nonce, plaintext = self._nonce, body.encode()
+        self._nonce += 2
+        header = Packet(self.tid, nonce, b"", public_key).encode()
+        plaintext = plaintext.ljust(size - len(header) - TAG, b"\0")
+        return header + box(self._machine, self._key.value, self._widen(nonce), plaintext)
+
+    def open(self, packet: Packet) -> Body:
+        # Both directions share the key, so only the parity tells our own packet from the peer's.
+        if packet.nonce % 2 == self._nonce % 2:
+            raise BadPacket("minimalt: reflected")
+        count = packet.nonce // 2
+        if self._seen.around(count):
+            raise BadPacket("minimalt: replayed nonce")
+        nonce = self._widen(packet.nonce)
+        body = Body.decode(unbox(self._machine, self._key.value, nonce, packet.box))
+        # §7.4: the box does not cover the clear C′, so it holds a copy.
+        boxed_key = body.rpcs[0].arguments[1] if body.leads_with(Function.NEXT_TID) else b""
+        if boxed_key != packet.public_key:
+            raise BadPacket("minimalt: the two public keys differ")
+        self._seen.add(count, count + 1)
+        self._seen.add(0, count - NONCE_WINDOW)
+        return body
+
+    def erase(self) -> None:
+        self._key.erase()
+
+    def _widen(self, nonce: int) -> bytes:
+        return _LABEL + self.tid.to_bytes(TID_SIZE) + nonce.to_bytes(8)

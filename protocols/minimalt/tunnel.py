@@ -1,0 +1,155 @@
+"""What both ends of a tunnel do (§3.2, §5.9): number, acknowledge and resend packets of RPCs.
+
+When to send and what to resend is for the shared `Recovery` to decide, for all connections at once.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from itertools import islice
+from typing import ClassVar
+
+from protocols.congestion import Policy, Recovery, Sent
+from protocols.ip import Udp
+from protocols.minimalt.connection import Callbacks
+from protocols.minimalt.inbox import REORDER_WINDOW, Inbox
+from protocols.minimalt.multiplexer import MAX_CONNECTIONS, Multiplexer, Services
+from protocols.minimalt.session import Session
+from protocols.minimalt.wire import OVERHEAD, SEQUENCE_SPACE, Body, Rpc
+
+TUNNEL_BYTES = 2048
+"""The ledger's size for a tunnel, beside its connections and the packets that it holds."""
+MAX_BACKLOG = 4 * MAX_CONNECTIONS
+"""How many control RPCs a peer may cause without taking them."""
+
+
+class Parcel(Sent):
+    """The RPCs under one sequence number. Each transmission boxes them afresh."""
+
+    __slots__ = ("on_send", "rpcs")
+
+    def __init__(self, rpcs: list[Rpc], on_send: Callbacks) -> None:
+        super().__init__(sum(rpc.size for rpc in rpcs))
+        self.rpcs, self.on_send = tuple(rpcs), on_send
+
+
+class Tunnel(ABC):
+    idle_limit: ClassVar[int]
+    """How long the peer may be silent before the tunnel is collected."""
+
+    def __init__(
+        self,
+        udp: Udp,
+        session: Session,
+        policy: Policy,
+        services: Services,
+        first_sequence: int,
+        on_end: Callable[[], object],
+    ) -> None:
+        runtime = self.runtime = udp.runtime
+        self.session = session
+        self._multiplexer = Multiplexer(runtime, services, self._flush)
+        self._inbox = Inbox(runtime.memory)
+        self._full_room = udp.max_payload - OVERHEAD
+        self._recovery: Recovery[Parcel] = Recovery(
+            runtime, self, policy, self._full_room, selective=False
+        )
+        self._flight = self._recovery.flight
+        self._first_sequence, self._on_end = first_sequence, on_end
+        self._idle_timer = runtime.timer(self._on_idle)
+        self._corked = self._ack_due = False
+        self._size = 0
+        self._account(TUNNEL_BYTES)
+
+    @abstractmethod
+    def _room(self) -> int:
+        """How many bytes of RPCs the next new packet may hold."""
+
+    @abstractmethod
+    def _output(self, body: Body) -> None: ...
+
+    def next_packet(self) -> Parcel | None:
+        if len(self._flight.outstanding) >= REORDER_WINDOW:
+            return None
+        rpcs, on_send = self._multiplexer.fill(self._room())
+        if not rpcs:
+            return None
+        if not self._flight.outstanding:
+            self._postpone_idle()  # the peer gets its full time to answer
+        parcel = Parcel(rpcs, on_send)
+        self._account(parcel.size)
+        return parcel
+
+    def transmit(self, packet: Parcel) -> None:
+        self._send(packet.number, packet.rpcs)
+        while packet.on_send:
+            packet.on_send.pop(0)()
+
+    def give_up(self) -> None:
+        self._end(TimeoutError("the peer stopped acknowledging"))
+
+    def _receive(self, body: Body) -> None:
+        self._postpone_idle()
+        if self._inbox.expected is None:
+            # Heeding its acknowledgment would stop the first packets that pay for the server's.
+            if body.rpcs:
+                self._inbox.add(body)
+            return
+        self._corked = True  # so that all the answers to one packet share packets
+        self._on_acknowledgment(body)
+        if body.rpcs:
+            self._deliver(body)
+        self._corked = False
+        self._flush()
+        if self._ack_due:
+            self._acknowledge()
+        if len(self._multiplexer.control) > MAX_BACKLOG:
+            self._end(ConnectionError("the peer does not take the answers to its RPCs"))
+
+    def _deliver(self, body: Body) -> None:
+        due = self._inbox.add(body)
+        self._ack_due = True
+        if not due:
+            self._acknowledge()  # alone, as one that rides on data counts as no duplicate
+        for rpc in due:
+            self._multiplexer.execute(rpc)
+
+    def _on_acknowledgment(self, body: Body) -> None:
+        outstanding = self._flight.outstanding
+        count = (body.acknowledgment - self._first_sequence - self._flight.oldest) % SEQUENCE_SPACE
+        if 0 < count <= len(outstanding):
+            arrived = list(islice(outstanding, count))
+            self._account(-sum(parcel.size for parcel in arrived))
+            self._recovery.on_ack(arrived)
+        elif not count and not body.rpcs:
+            self._recovery.on_duplicate_ack()
+
+    def _flush(self) -> None:
+        if not self._corked:
+            self._recovery.send()
+
+    def _acknowledge(self) -> None:
+        self._send(self._flight.next_number, ())
+
+    def _send(self, number: int, rpcs: tuple[Rpc, ...]) -> None:
+        self._ack_due = False
+        sequence = (self._first_sequence + number) % SEQUENCE_SPACE
+        self._output(Body(sequence, self._inbox.expected or 0, rpcs))
+
+    def _account(self, change: int) -> None:
+        self._size += change
+        self.runtime.memory.enter(self, self._size)
+
+    def _postpone_idle(self) -> None:
+        self._idle_timer.start(self.runtime.now + self.idle_limit)
+
+    def _on_idle(self) -> None:
+        self._end(TimeoutError("the peer has been silent for too long"))
+
+    def _end(self, error: Exception) -> None:
+        self._recovery.stop()
+        self._idle_timer.stop()
+        self.session.erase()
+        self._inbox.release()
+        self.runtime.memory.release(self)
+        self._on_end()
+        self._multiplexer.end(error)
