@@ -37,6 +37,8 @@ class Engine(ABC):
         self.connected = self.peer_closed = False
         self.reader: Protection | None = None
         self.writer: Protection | None = None
+        self.open_next: Callable[[Protection, bytes], tuple[int, bytes]] = Protection.open_next
+        """Opens each protected record in its turn. A carrier that opens some early replaces it."""
         self._schedule = Schedule(machine)
         self._client_random = b""
         self._key_log = key_log
@@ -49,6 +51,11 @@ class Engine(ABC):
 
     @abstractmethod
     def _handshake(self) -> Script: ...
+
+    @property
+    def buffered(self) -> int:
+        """How many of the bytes received lie beyond the last record that was taken."""
+        return len(self._splitter.buffer)
 
     def start(self) -> None:
         self._expected = next(self._script)
@@ -89,7 +96,7 @@ class Engine(ABC):
         # A peer that failed on our hello has no keys yet for its alert.
         if self.reader and (kind != ALERT or self.connected):
             try:
-                kind, content = self.reader.open(record, self.reader.number)
+                kind, content = self.open_next(self.reader, record)
             except BadPacket as reason:
                 raise Alert(Cause.BAD_RECORD_MAC, str(reason)) from None
             self.reader.number += 1

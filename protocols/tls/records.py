@@ -56,6 +56,9 @@ class Protection:
         self.number += 1
         return start + self._cipher.seal(nonce, content + bytes([kind]), start)
 
+    def open_next(self, record: bytes) -> tuple[int, bytes]:
+        return self.open(record, self.number)
+
     def open(self, record: bytes, number: int) -> tuple[int, bytes]:
         """The true type and the content, if this is that record. It changes nothing."""
         nonce = (self._iv ^ number).to_bytes(12)
