@@ -1,0 +1,92 @@
+"""Minion's one interface (§3.2), in the shape of asyncio's: reliable datagrams, in any order."""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+from protocols.streams import OnSend, StreamProtocol, Transport
+
+
+class DatagramTransport(Protocol):
+    """What an application sends to."""
+
+    max_size: int
+
+    @property
+    def segment_room(self) -> int:
+        """The largest datagram that, framed, is sure to be no longer than a TCP segment."""
+
+    def send(self, data: bytes, on_send: OnSend = None, priority: int = 0) -> None:
+        """Send 1 to `max_size` bytes, ahead of waiting datagrams of lower priority if possible."""
+
+    def close(self) -> None:
+        """End our half, after what was sent. The peer's datagrams still arrive."""
+
+    def abort(self, error: Exception) -> None:
+        """End both halves now. `connection_lost` gets the error."""
+
+
+class DatagramProtocol:
+    """What a transport calls. All but `datagram_received` are as in a `StreamProtocol`."""
+
+    transport: DatagramTransport
+
+    def connection_made(self, transport: DatagramTransport) -> None:
+        self.transport = transport
+
+    def datagram_received(self, data: bytes) -> None:
+        """Called exactly once for each datagram."""
+
+    def eof_received(self) -> None:
+        self.transport.close()
+
+    def pause_writing(self) -> None:
+        pass
+
+    def resume_writing(self) -> None:
+        pass
+
+    def connection_lost(self, error: Exception | None) -> None:
+        pass
+
+
+class Framing(StreamProtocol, ABC):
+    """A protocol to the stream below, and a `DatagramTransport` to the application above."""
+
+    max_size: int
+
+    def __init__(self, application: DatagramProtocol) -> None:
+        self.application = application
+
+    @property
+    @abstractmethod
+    def segment_room(self) -> int: ...
+
+    @abstractmethod
+    def _write(self, datagram: bytes, on_send: OnSend, priority: int) -> None: ...
+
+    def connection_made(self, transport: Transport) -> None:
+        self.transport = transport
+        self.application.connection_made(self)
+
+    def eof_received(self) -> None:
+        self.application.eof_received()
+
+    def pause_writing(self) -> None:
+        self.application.pause_writing()
+
+    def resume_writing(self) -> None:
+        self.application.resume_writing()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.application.connection_lost(error)
+
+    def send(self, data: bytes, on_send: OnSend = None, priority: int = 0) -> None:
+        if not 1 <= len(data) <= self.max_size:
+            raise ValueError(f"a datagram has 1 to {self.max_size} bytes, not {len(data)}")
+        self._write(data, on_send, priority)
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def abort(self, error: Exception) -> None:
+        self.transport.abort(error)
