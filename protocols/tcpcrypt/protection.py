@@ -31,6 +31,8 @@ class Protection:
         self._encryption_key = machine.keys.put("tcpcrypt: encryption key", encryption_key)
         self._mac_key = machine.keys.put("tcpcrypt: MAC key", mac_key)
         self._aes = Cipher(algorithms.AES(encryption_key), modes.ECB()).encryptor()
+        self._acked: int | None = None
+        self._ack_half = b""
 
     def seal(self, segment: Segment, offset: int, acked: int) -> None:
         if segment.payload:
@@ -54,8 +56,10 @@ class Protection:
         for kind, body in segment.options:
             if kind not in _UNCOVERED_OPTIONS:
                 covered += bytes((kind, 2 + len(body))) + body
-        ack = acked.to_bytes(8, signed=True)
-        return xor(mac(machine, "sha1", key, covered + payload), mac(machine, "sha1", key, ack))
+        if acked != self._acked:  # a run of data segments shares this half
+            self._acked = acked
+            self._ack_half = mac(machine, "sha1", key, acked.to_bytes(8, signed=True))
+        return xor(mac(machine, "sha1", key, covered + payload), self._ack_half)
 
     def crypt(self, data: bytes, offset: int) -> bytes:
         """Counter mode in which a block's counter is its offset, so it steps by 16, not by 1."""
