@@ -11,7 +11,7 @@ from protocols.codec import BadPacket
 
 _FULL = 255
 _LONGEST = _FULL - 1
-_NOT_ZERO, _NOT_ONE = re.compile(rb"[^\x00]|\Z"), re.compile(rb"[^\x01]|\Z")
+_ZEROS, _ONES = re.compile(rb"\x00+"), re.compile(rb"\x01+")
 
 
 def encoded_size(size: int) -> int:
@@ -30,7 +30,7 @@ def encode(data: bytes) -> bytes:
     while start <= size:
         zero = data.find(0, start, start + _LONGEST)
         if zero == start:
-            end = _next(_NOT_ZERO, data, start)
+            end = _end_of(_ZEROS, data, start)
             encoded += b"\x01" * (end - start)
         elif zero > start:
             end = zero + 1
@@ -53,7 +53,7 @@ def decode(encoded: bytes) -> bytes:
     while start < len(encoded):
         code = encoded[start]
         if code == 1:
-            end = _next(_NOT_ONE, encoded, start)
+            end = _end_of(_ONES, encoded, start)
             data += bytes(end - start)
         else:
             end = start + code
@@ -66,7 +66,7 @@ def decode(encoded: bytes) -> bytes:
     return bytes(data if code == _FULL else data[:-1])
 
 
-def _next(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
-    found = pattern.search(data, start)
-    assert found  # the end of the data matches
-    return found.start()
+def _end_of(run: re.Pattern[bytes], data: bytes, start: int) -> int:
+    found = run.match(data, start)
+    assert found
+    return found.end()
