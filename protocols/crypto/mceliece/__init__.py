@@ -1,0 +1,31 @@
+"""Classic McEliece with plaintext confirmation, mceliece6960119pc. It is not constant-time.
+
+Libraries ship the form without confirmation and hide the error vector; McTiny needs both. A vector
+of bits is an integer, and bits are packed lowest first.
+"""
+
+from protocols.crypto.mceliece.goppa import COLUMNS, ROW_SIZE, ROWS
+from protocols.crypto.mceliece.kem import (
+    CIPHERTEXT_SIZE,
+    ERROR_RANDOMNESS,
+    SYNDROME_SIZE,
+    confirm,
+    decapsulate,
+    encapsulate,
+    fixed_weight,
+    generate,
+)
+
+__all__ = [
+    "CIPHERTEXT_SIZE",
+    "COLUMNS",
+    "ERROR_RANDOMNESS",
+    "ROWS",
+    "ROW_SIZE",
+    "SYNDROME_SIZE",
+    "confirm",
+    "decapsulate",
+    "encapsulate",
+    "fixed_weight",
+    "generate",
+]
