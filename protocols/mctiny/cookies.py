@@ -1,0 +1,57 @@
+"""Server cookies (§6.3): what the server would remember, encrypted to itself."""
+
+from protocols.codec import BadPacket
+from protocols.crypto.symmetric import box, unbox
+from protocols.mctiny.keys import hash_
+from protocols.mctiny.wire import KEY_SIZE
+from protocols.runtime import SECOND, Machine, Runtime
+
+KEYS = 8
+INTERVAL = 60 * SECOND
+_LABEL = "mctiny: cookie key"
+
+
+class CookieKeys:
+    """The last eight keys. They outlive a `Server`, which can restart and lose nothing."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._keys = [machine.keys.put(_LABEL, machine.random(KEY_SIZE)) for _ in range(KEYS)]
+        self._current = 0
+
+    def rotate(self, key: bytes) -> None:
+        """Seal with this key from now on, and erase the oldest."""
+        self._current = (self._current + 1) % KEYS
+        self._keys[self._current].erase()
+        self._keys[self._current] = self._machine.keys.put(_LABEL, key)
+
+    def seal(self, nonce: bytes, plaintext: bytes, client_key: bytes = b"") -> bytes:
+        """Under hash(s_m), or under hash(s_m, S) where a client can make a nonce repeat (§8.3)."""
+        grease = self._machine.random(1)[0] // KEYS * KEYS
+        key = self._derive(self._current, client_key)
+        return box(self._machine, key, nonce, plaintext) + bytes([grease + self._current])
+
+    def open(self, nonce: bytes, cookie: bytes, client_key: bytes = b"") -> bytes:
+        key = self._derive(cookie[-1] % KEYS, client_key)
+        try:
+            return unbox(self._machine, key, nonce, cookie[:-1])
+        except BadPacket:
+            raise BadPacket("mctiny: bad cookie") from None
+
+    def _derive(self, index: int, client_key: bytes) -> bytes:
+        return hash_(self._machine, self._keys[index].value + client_key)
+
+
+class Rotation:
+    """Replaces the oldest cookie key each minute. It is the only part of a server with a clock."""
+
+    def __init__(self, runtime: Runtime, keys: CookieKeys) -> None:
+        self._runtime, self._keys = runtime, keys
+        self._due = runtime.now + INTERVAL
+        self._timer = runtime.timer(self._rotate)
+        self._timer.start(self._due)
+
+    def _rotate(self) -> None:
+        self._keys.rotate(self._runtime.random(KEY_SIZE))
+        self._due += INTERVAL  # not from now: a busy core must not lengthen a key's life
+        self._timer.start(self._due)

@@ -1,0 +1,78 @@
+"""The client's side of phases 0 to 3 (§6.4 to §6.7): what to ask next, and what each reply adds."""
+
+from collections import deque
+
+from protocols.crypto import mceliece
+from protocols.mctiny import partition, wire
+from protocols.mctiny.keys import Identity, OneTimeKey
+from protocols.mctiny.session import Session
+from protocols.mctiny.wire import PREFIX_SIZE, Phase, Reply, Step
+from protocols.runtime import Machine
+
+STATE_BYTES = mceliece.ROWS * mceliece.ROW_SIZE + partition.BLOCKS * wire.CIJ_SIZE
+"""The ledger's entry for a client in mid-exchange: K, and every C_ij."""
+
+
+class KeyExchange:
+    def __init__(self, machine: Machine, server: Identity, one_time: OneTimeKey) -> None:
+        self._machine, self._one_time = machine, one_time
+        key, ciphertext = mceliece.encapsulate(machine, server.public_key)
+        self.key = machine.keys.put("mctiny: S", key)
+        self.cookie = server.key_hash + ciphertext
+        self.prefix = machine.random(PREFIX_SIZE)
+        """R, until the server has chosen N."""
+        self.session: Session | None = None
+        """The result."""
+        self._ready = deque([wire.FIRST])
+        self._products: list[dict[int, bytes]] = [{} for _ in range(partition.BATCHES)]
+        self._pieces: dict[int, bytes] = {}
+
+    def next_query(self) -> tuple[Step, bytes] | None:
+        if not self._ready:
+            return None
+        step = self._ready.popleft()
+        match step.phase:
+            case Phase.INITIATION:
+                return step, wire.EXTENSION
+            case Phase.PARTIAL_ENCRYPTION:
+                return step, partition.cut(self._one_time.public_key, step.number)
+            case Phase.COMBINATION:
+                return step, b"".join(_in_order(self._products[step.number]))
+            case _:
+                return step, partition.join(_in_order(self._pieces))
+
+    def accept(self, reply: Reply, plaintext: bytes) -> None:
+        """Take the first reply to a query."""
+        if reply.step == wire.LAST:
+            self._decapsulate(reply, plaintext)
+            return
+        self.cookie, result = plaintext[: wire.C0_SIZE], plaintext[wire.C0_SIZE :]
+        match reply.step.phase:
+            case Phase.INITIATION:
+                self.prefix = reply.nonce[:PREFIX_SIZE]
+                self._ready += (Step(Phase.PARTIAL_ENCRYPTION, n) for n in range(partition.BLOCKS))
+            case Phase.PARTIAL_ENCRYPTION:
+                batch = reply.step.number // partition.BLOCKS_PER_BATCH
+                self._products[batch][reply.step.number] = result
+                if len(self._products[batch]) == partition.BLOCKS_PER_BATCH:
+                    # Ahead of the blocks that wait: no reply refreshes a C_ij, so they age.
+                    self._ready.appendleft(Step(Phase.COMBINATION, batch))
+            case _:
+                self._pieces[reply.step.number] = result
+                if len(self._pieces) == partition.BATCHES:
+                    self._ready.append(wire.LAST)
+
+    def erase(self) -> None:
+        self.key.erase()
+        self._one_time.secret.erase()
+
+    def _decapsulate(self, reply: Reply, plaintext: bytes) -> None:
+        cookie, ciphertext = plaintext[: wire.CZ_SIZE], plaintext[wire.CZ_SIZE :]
+        key = mceliece.decapsulate(self._machine, self._one_time.secret.value, ciphertext)
+        self.session = Session(
+            self._machine.keys.put("mctiny: Z", key), cookie + reply.nonce[:PREFIX_SIZE]
+        )
+
+
+def _in_order(parts: dict[int, bytes]) -> list[bytes]:
+    return [parts[number] for number in sorted(parts)]

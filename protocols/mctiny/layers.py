@@ -1,0 +1,85 @@
+"""Scapy layers for McTiny, bound to port 6960. They show all that is outside the encryption."""
+
+from scapy.fields import AnyField, ByteField, XStrFixedLenField, XStrLenField
+from scapy.layers.inet import UDP
+from scapy.packet import Packet, Raw, bind_layers
+
+PORT = 6960
+
+
+def _box(after: int) -> XStrLenField:
+    """The box comes first, and takes all but the last `after` bytes."""
+    return XStrLenField("box", b"", length_from=lambda packet: len(packet.original) - after)
+
+
+_NONCE: list[AnyField] = [
+    XStrFixedLenField("prefix", b"", 22),
+    ByteField("n0", 0),
+    ByteField("n1", 0),
+]
+
+
+class McTiny(Packet):
+    @classmethod
+    def dispatch_hook(cls, data: bytes = b"", *_: object, **__: object) -> type[Packet]:
+        if cls is not McTiny:
+            return cls
+        if len(data) < 40:
+            return Raw
+        if data[-2] % 2:
+            return McTinyReply
+        queries = {b"\x00\x00": McTinyInitiation, b"\xfc\xff": McTinySessionQuery}
+        return queries.get(data[-2:], McTinyQuery)
+
+    def mysummary(self) -> str:
+        row, kind = self.n0 // 2, "reply" if self.n0 % 2 else "query"
+        match row, self.n1:
+            case 0, 0:
+                return f"McTiny phase 0 {kind}: initiation"
+            case 126, 255:
+                return f"McTiny session {kind}: block {int.from_bytes(self.prefix[-4:])}"
+            case 127, 255:
+                return f"McTiny phase 3 {kind}: ciphertext"
+            case _, 96:
+                return f"McTiny phase 2 {kind}: batch {row + 1}"
+            case _:
+                return f"McTiny phase 1 {kind}: block ({row + 1}, {self.n1 - 63})"
+
+
+class McTinyInitiation(McTiny):
+    name = "McTiny initiation"
+    fields_desc = [
+        _box(32 + 226 + 24),
+        XStrFixedLenField("key_hash", b"", 32),
+        XStrFixedLenField("ciphertext", b"", 226),
+        *_NONCE,
+    ]
+
+
+class McTinyQuery(McTiny):
+    name = "McTiny query"
+    fields_desc = [_box(81 + 24), XStrFixedLenField("c0", b"", 81), *_NONCE]
+
+
+class McTinySessionQuery(McTiny):
+    name = "McTiny session query"
+    fields_desc = [
+        _box(49 + 22 + 24),
+        XStrFixedLenField("cz", b"", 49),
+        XStrFixedLenField("m", b"", 22),
+        *_NONCE,
+    ]
+
+
+class McTinyReply(McTiny):
+    name = "McTiny reply"
+    fields_desc = [_box(24), *_NONCE]
+
+
+bind_layers(UDP, McTiny, sport=PORT)
+bind_layers(UDP, McTiny, dport=PORT)
+
+
+def describe(packet: Packet) -> str:
+    payload = packet.payload.payload
+    return payload.mysummary() if isinstance(payload, McTiny) else ""
