@@ -5,6 +5,7 @@ can, with no Python in the loop. The rest are library or system calls from Pytho
 a call that does nothing. A cost per byte is the slope between a short and a long input.
 """
 
+import ctypes
 import hashlib
 import platform
 import re
@@ -70,9 +71,9 @@ def symmetric() -> Iterator[Cost]:
     long = nanoseconds(lambda: lib.crypto_secretbox_easy(out, data, LONG, data, key))
     yield "secretbox", *line(short - idle, long - idle), "libsodium's crypto_secretbox_easy"
     text = b"x" * _IN_CACHE
-    target = memoryview(bytearray(_IN_CACHE))
+    target = ctypes.create_string_buffer(_IN_CACHE)
     scan = nanoseconds(lambda: text.find(0)) / _IN_CACHE
-    copy = nanoseconds(lambda: target.__setitem__(slice(None), text)) / _IN_CACHE
+    copy = nanoseconds(lambda: ctypes.memmove(target, text, _IN_CACHE)) / _IN_CACHE
     yield "scan", 0, scan, "memchr, by bytes.find"
     yield "cobs", 0, scan + copy, "memchr and memcpy: a bound below any COBS coder"
 

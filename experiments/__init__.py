@@ -1,1 +1,9 @@
-"""What is asked of the simulator, and how the answers are shown."""
+"""What is asked of the simulator, and how the answers are shown.
+
+The names here are firstflight's public Python API. docs/python.md describes them.
+"""
+
+from experiments.api import compare, load, names, plot, reproduce, run, trace
+from experiments.harness.errors import InputError
+
+__all__ = ["InputError", "compare", "load", "names", "plot", "reproduce", "run", "trace"]

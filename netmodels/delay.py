@@ -67,9 +67,13 @@ class Corruption:
         def put(packet: bytes) -> None:
             if site.random.random() < self.probability:
                 site.counters["corrupted"] += 1
-                damaged = bytearray(packet)
-                damaged[site.random.randrange(len(packet))] ^= 1 << site.random.randrange(8)
-                packet = bytes(damaged)
+                packet = flip_bit(site, packet)
             out(packet)
 
         return put
+
+
+def flip_bit(site: Site, data: bytes) -> bytes:
+    damaged = bytearray(data)
+    damaged[site.random.randrange(len(data))] ^= 1 << site.random.randrange(8)
+    return bytes(damaged)

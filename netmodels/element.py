@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Protocol, TypeVar
 
+from protocols.runtime import Runtime
+
 T = TypeVar("T")
 Sink = Callable[[bytes], None]
 
@@ -28,6 +30,8 @@ class Site:
     random: Random
     counters: Counter[str]
     mtu: int
+    new_runtime: Callable[[], Runtime]
+    """For an element that runs a protocol of its own. Its CPU is free."""
 
 
 class Element(Protocol):

@@ -104,6 +104,17 @@ class ScriptedLoss(Loss):
         return lambda _: next(counter) in self.numbers
 
 
+@dataclass(frozen=True)
+class AnyOf(Loss):
+    """Each of these sees every packet, where in a chain one would hide its losses from the next."""
+
+    losses: tuple[Loss, ...]
+
+    def judge(self, site: Site) -> Judge:
+        judges = [loss.judge(site) for loss in self.losses]
+        return lambda packet: sum(is_lost(packet) for is_lost in judges) > 0
+
+
 def _tcp_data(data: bytes) -> tuple[bytes, Segment] | None:
     try:
         packet = Packet.decode(data)

@@ -1,6 +1,5 @@
-"""A host: the `Runtime` that protocols run on, with an IP stack on one interface."""
+"""A host: a runtime with an IP stack on one interface, and a queue for what arrives there."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
@@ -8,20 +7,20 @@ from random import Random
 from netmodels.element import Sink
 from protocols.ip import Address, Ip, Udp
 from protocols.ip.wire import source_of
-from protocols.runtime import KeyStore, Ledger
 from protocols.tcp import Tcp
-from sim.cpu import Core, Cpu, CpuTimer
+from sim.cpu import Core, Cpu
+from sim.runtime import DEFAULT_MEMORY, SimulatedRuntime
 
 
 @dataclass(frozen=True)
 class Capacity:
-    memory: int = 4 << 30
+    memory: int = DEFAULT_MEMORY
     """The ledger's limit, in bytes."""
     receive_queue: int = 1000
     """How many packets may wait for each core; Linux's netdev_max_backlog."""
 
 
-class Host:
+class Host(SimulatedRuntime):
     def __init__(
         self,
         cpu: Cpu,
@@ -31,30 +30,14 @@ class Host:
         output: Sink,
         capacity: Capacity = Capacity(),
     ) -> None:
-        self.cpu, self.clock = cpu, cpu.clock
-        self.keys = KeyStore()
-        self.memory = Ledger(capacity.memory)
-        self.counters: Counter[str] = Counter()
-        self._random, self._output, self._capacity = random, output, capacity
+        super().__init__(cpu, random, capacity.memory)
+        self._output, self._capacity = output, capacity
         self.ip = Ip(self, address, mtu, self._transmit)
         self.udp, self.tcp = Udp(self.ip), Tcp(self.ip)
 
     @property
     def address(self) -> Address:
         return self.ip.address
-
-    @property
-    def now(self) -> int:
-        return self.cpu.now
-
-    def random(self, size: int) -> bytes:
-        return self._random.randbytes(size)
-
-    def charge(self, operation: str, size: int = 0) -> None:
-        self.cpu.charge(operation, size)
-
-    def timer(self, callback: Callable[[], None]) -> CpuTimer:
-        return CpuTimer(self.cpu, callback)
 
     def run(self, handler: Callable[[], object], peer: Address = b"") -> None:
         """Run an application's code, on the core that serves `peer`, once that is free."""

@@ -18,6 +18,7 @@ from sim.clock import Clock
 from sim.cpu import Cpu
 from sim.host import Capacity, Host
 from sim.profile import Profile
+from sim.runtime import SimulatedRuntime
 from sim.seeds import Seeds
 
 Tap = Callable[[bytes], None]
@@ -93,7 +94,12 @@ class Network:
             self.clock.run(idle_at)
 
     def site(self, component: str) -> Site:
-        return Site(self.clock, self.seeds.stream(component), self.counters, self.path.mtu)
+        random = self.seeds.stream(component)
+
+        def new_runtime() -> SimulatedRuntime:
+            return SimulatedRuntime(Cpu(self.clock, Profile.named("free"), 1), random)
+
+        return Site(self.clock, random, self.counters, self.path.mtu, new_runtime)
 
     def _add(self, side: Side, name: str, address: Address, cores: int, capacity: Capacity) -> Host:
         cpu, random = Cpu(self.clock, self.profile, cores), self.seeds.stream(name)

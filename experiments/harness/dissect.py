@@ -1,5 +1,6 @@
 """Naming a captured packet, by way of scapy and each protocol's layers."""
 
+from collections.abc import Iterator
 from importlib import import_module
 
 from scapy.layers.inet import IP, TCP
@@ -8,7 +9,7 @@ from scapy.packet import Packet
 
 from experiments.contenders import contender
 
-_FLAGS = {"S": "SYN", "F": "FIN", "R": "RST", "A": "ACK"}
+_FLAGS = {"S": "SYN", "F": "FIN", "R": "RST"}
 
 
 def dissect(protocol: str, data: bytes) -> Packet:
@@ -18,18 +19,47 @@ def dissect(protocol: str, data: bytes) -> Packet:
 
 
 def describe(protocol: str, data: bytes) -> str:
-    packet, layers = dissect(protocol, data), contender(protocol).layers
-    content: str = import_module(layers).describe(packet) if layers else ""
-    if TCP not in packet:
-        return content or "UDP"
-    segment = packet[TCP]
-    options = dict(segment.options)
-    words = [name for flag, name in _FLAGS.items() if flag in segment.flags]
-    if segment.payload and words == ["ACK"]:
-        words = []
-    if "SAck" in options:
-        words.append("SACK")
-    if "TFO" in options:
-        words.append("Fast Open cookie" + ("" if options["TFO"] else " request"))
-    content = content or (f"data({len(segment.payload)})" if segment.payload else "")
-    return ", ".join(filter(None, [" ".join(words), content]))
+    return Narrator(protocol).describe(data)
+
+
+class Narrator:
+    """Names packets in the order that they were sent, with TCP's numbers counted from the SYN."""
+
+    def __init__(self, protocol: str) -> None:
+        self._protocol, self._layers = protocol, contender(protocol).layers
+        self._origins: dict[tuple[int, int, str], int] = {}
+        self._ends: dict[tuple[int, int], int] = {}
+
+    def describe(self, data: bytes) -> str:
+        packet = dissect(self._protocol, data)
+        content: str = import_module(self._layers).describe(packet) if self._layers else ""
+        if TCP not in packet:
+            return content or "UDP"
+        segment = packet[TCP]
+        content = content or ("data" if segment.payload else "")
+        return ": ".join(filter(None, [" ".join(self._words(segment)), content]))
+
+    def _words(self, segment: Packet) -> Iterator[str]:
+        flow, options, size = (
+            (segment.sport, segment.dport),
+            dict(segment.options),
+            len(segment.payload),
+        )
+
+        def relative(field: str, number: int, first: int) -> int:
+            return (number - self._origins.setdefault((*flow, field), number - first)) % 2**32
+
+        yield from (name for flag, name in _FLAGS.items() if flag in segment.flags)
+        syn = "S" in segment.flags
+        start = relative("seq", segment.seq, 0 if syn else 1) + syn
+        if "A" in segment.flags:
+            acked = relative("ack", segment.ack, 1)
+            yield from () if size else ("ACK",) if syn else (f"ACK {acked}",)
+        if edges := [relative("ack", edge, 1) for edge in options.get("SAck", ())]:
+            yield "SACK " + ",".join(map("{}-{}".format, edges[::2], edges[1::2]))
+        if "TFO" in options:
+            yield "Fast Open cookie" if options["TFO"] else "Fast Open request"
+        if size:
+            resent = start + size <= self._ends.get(flow, 0)
+            self._ends[flow] = max(self._ends.get(flow, 0), start + size)
+            yield f"seq {start}-{start + size}" + (" again" if resent else "")

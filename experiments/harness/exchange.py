@@ -1,13 +1,13 @@
 """One request and response over one protocol, on a network of its own."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from experiments.contenders import Options, Unsupported, contender
 from experiments.workloads.request import Requester, Service
 from netmodels.path import Path
 from protocols.runtime import SECOND
 from sim import Network, Profile, Seeds, Stalled
-from sim.capture import Capture
 
 _QUIET_TIME = 3600 * SECOND  # longer than any protocol keeps anything
 
@@ -49,6 +49,11 @@ class Outcome:
     server_peak_bytes: int
 
 
+class Observer(Protocol):
+    def attach(self, network: Network) -> None:
+        """The measured connection starts now."""
+
+
 class Exchange:
     def __init__(self, protocol: str, scenario: Scenario, seeds: Seeds = Seeds()) -> None:
         self.protocol, self.scenario, self.seeds = protocol, scenario, seeds
@@ -59,12 +64,12 @@ class Exchange:
         self._start = 0
         self._new_requester()
 
-    def run(self, capture: Capture | None = None) -> Outcome:
+    def run(self, *observers: Observer) -> Outcome:
         try:
             self._set_up()
             self._start_measuring()
-            if capture:
-                capture.attach(self.network)
+            for observer in observers:
+                observer.attach(self.network)
             status, reason = self._request()
         except Unsupported as why:
             self._start_measuring()

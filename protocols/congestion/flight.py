@@ -83,6 +83,8 @@ class Flight(Generic[P]):
         while outstanding and outstanding[0].acked:
             self.oldest = outstanding.popleft().number + 1
             self.beyond_hole -= 1
+        if self.guessed and self.guessed >= len(outstanding):  # the network duplicated an ACK
+            self.forget_guesses()
         return len(packets) - counted
 
     def guess_arrival(self) -> bool:

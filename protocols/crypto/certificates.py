@@ -99,4 +99,6 @@ def _verify_link(
     limits = issuer.extensions.get_extension_for_class(x509.BasicConstraints).value
     if not limits.ca or (limits.path_length is not None and depth > limits.path_length):
         raise BadPacket("x509: the issuer is no authority")
+    if subject.signature_algorithm_oid != scheme.oid:
+        raise BadPacket("x509: another signature algorithm")
     scheme.verify(machine, issuer.public_key(), subject.tbs_certificate_bytes, subject.signature)

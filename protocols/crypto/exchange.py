@@ -17,7 +17,6 @@ class KeyExchange(ABC):
     code: int
     """Its number among TLS's named groups."""
     post_quantum = False
-    reply_size: int
 
     @abstractmethod
     def offer(self, machine: Machine) -> tuple[bytes, bytes]:
@@ -57,7 +56,7 @@ class DiffieHellman(KeyExchange):
 
 
 class X25519(DiffieHellman):
-    name, code, reply_size = "x25519", 0x001D, 32
+    name, code = "x25519", 0x001D
 
     def _public(self, secret: bytes) -> bytes:
         return _x25519_key(secret).public_key().public_bytes_raw()
@@ -67,7 +66,7 @@ class X25519(DiffieHellman):
 
 
 class P256(DiffieHellman):
-    name, code, reply_size = "p256", 0x0017, 65
+    name, code = "p256", 0x0017
 
     def _public(self, secret: bytes) -> bytes:
         key = p256_key(secret).public_key()

@@ -19,7 +19,8 @@ class Signature(ABC):
     name: str
     code: int
     """Its number among TLS's signature schemes."""
-    post_quantum = False
+    oid: x509.ObjectIdentifier
+    """Its name in certificates."""
     size: int
     """Of the longest signature."""
 
@@ -49,6 +50,7 @@ class Signature(ABC):
 
 class EcdsaP256(Signature):
     name, code, size = "ecdsa-p256", 0x0403, 72
+    oid = x509.SignatureAlgorithmOID.ECDSA_WITH_SHA256
 
     def public_key(self, secret: bytes) -> PublicKey:
         return p256_key(secret).public_key()
@@ -67,6 +69,7 @@ class EcdsaP256(Signature):
 
 class Ed25519(Signature):
     name, code, size = "ed25519", 0x0807, 64
+    oid = x509.SignatureAlgorithmOID.ED25519
 
     def public_key(self, secret: bytes) -> PublicKey:
         return ed25519.Ed25519PrivateKey.from_private_bytes(secret).public_key()

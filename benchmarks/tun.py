@@ -1,0 +1,41 @@
+"""A TUN device that joins the simulator to the kernel, in a new network namespace."""
+
+import fcntl
+import os
+import select
+import struct
+import subprocess
+import time
+from collections.abc import Callable
+
+from protocols.runtime import MS, SECOND
+from sim import Clock
+
+_TUNSETIFF, _IFF_TUN, _IFF_NO_PI = 0x400454CA, 0x1, 0x1000
+
+
+class Tun:
+    """Start the process with `unshare --net`, so that no packet can reach a real network."""
+
+    def __init__(self, address: str) -> None:
+        if subprocess.check_output(["ip", "-oneline", "link", "show", "up"]):
+            raise RuntimeError("this is not a new network namespace: an interface is up")
+        self._file = os.open("/dev/net/tun", os.O_RDWR)
+        fcntl.ioctl(self._file, _TUNSETIFF, struct.pack("16sH", b"tun0", _IFF_TUN | _IFF_NO_PI))
+        for command in (f"address add {address} dev tun0", "link set tun0 txqueuelen 9999 up"):
+            subprocess.run(["ip", *command.split()], check=True)
+
+    def write(self, packet: bytes) -> None:
+        os.write(self._file, packet)
+
+    def pump(
+        self, clock: Clock, receive: Callable[[bytes], None], done: Callable[[], bool], seconds: int
+    ) -> None:
+        """Keep simulated time level with the wall clock, and pass on what the kernel sends."""
+        start = time.monotonic_ns()
+        while not done() and clock.now < seconds * SECOND:
+            wait = min(clock.peek() - (time.monotonic_ns() - start), 10 * MS)
+            readable = select.select([self._file], [], [], max(wait, 0) / SECOND)[0]
+            clock.run(max(time.monotonic_ns() - start, clock.now + 1))
+            if readable:
+                receive(os.read(self._file, 65535))

@@ -1,0 +1,31 @@
+"""The `firstflight` command: one thin module for each subcommand."""
+
+import sys
+
+import typer
+
+from experiments.cli import compare, listing, plot, reproduce, run, trace
+from experiments.harness.errors import InputError
+
+app = typer.Typer(
+    help="Race secure transports, as real packets, on a simulated network.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command("compare")(compare.command)
+app.command("trace")(trace.command)
+app.command("list")(listing.command)
+app.command("run")(run.command)
+app.command("reproduce")(reproduce.command)
+app.command("plot")(plot.command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="firstflight")
+    except (InputError, OSError) as error:
+        print(f"firstflight: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,60 @@
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from experiments.cli.options import Json, Pcap, Plot, with_conditions
+from experiments.cli.output import milliseconds, print_table
+from experiments.harness.comparison import Comparison
+from experiments.harness.conditions import Conditions
+from experiments.harness.exchange import Outcome
+
+if TYPE_CHECKING:
+    from experiments.harness.tracing import Journey
+
+
+@with_conditions
+def command(
+    conditions: Conditions,
+    protocol: Annotated[str, Argument(metavar="PROTOCOL")],
+    as_json: Json = False,
+    pcap: Pcap = None,
+    plot: Plot = None,
+) -> None:
+    """One request and response, packet by packet. --plot draws a ladder."""
+    comparison = Comparison([protocol], conditions, pcap)
+    title = f"{comparison.protocols[0]}: {comparison.title}"
+    from experiments.harness.tracing import follow
+
+    if plot:
+        from experiments.harness import charts, style
+
+        style.check_destination(plot)
+    for outcome, journeys in follow(comparison):
+        if as_json:
+            print(json.dumps(asdict(outcome) | {"packets": [asdict(j) for j in journeys]}))
+        else:
+            print(f"\nTrial {outcome.trial}\n" if outcome.trial else f"{title}\n")
+            _print(outcome, journeys)
+        if plot and not outcome.trial:
+            style.save(charts.ladder(journeys, title, comparison.scenario.path.rtt), plot)
+
+
+def _print(outcome: Outcome, journeys: list["Journey"]) -> None:
+    rows = [
+        [
+            milliseconds(journey.sent_s, 3),
+            milliseconds(journey.arrived_s, 3) if journey.fate == "arrived" else journey.fate,
+            "client -> server" if journey.direction == "up" else "client <- server",
+            str(journey.bytes),
+            journey.packet,
+        ]
+        for journey in journeys
+    ]
+    print_table(["sent ms", "arrived ms", "direction", "bytes", "packet"], rows, text=(2, 4))
+    fallback = f", after falling back to {outcome.fallback}" if outcome.fallback else ""
+    times = (outcome.first_send_s, outcome.first_byte_s, outcome.complete_s)
+    success = "request sent at {} ms, first response byte at {} ms, last at {} ms"
+    detail = outcome.reason or success.format(*map(milliseconds, times))
+    print(f"\n{outcome.status}{fallback}: {detail}")

@@ -1,0 +1,149 @@
+"""The options of `compare` and `trace`, as users write them, and the scenario that they mean."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path as FilePath
+from typing import Any
+
+from experiments.contenders import Options
+from experiments.harness.errors import InputError, choose, within
+from experiments.harness.exchange import Scenario
+from experiments.harness.units import (
+    DURATION,
+    RATE,
+    SHARE,
+    SIZE,
+    show_duration,
+    show_rate,
+    show_size,
+)
+from netmodels.link import Link
+from netmodels.loss import AnyOf, Loss, RandomLoss, ScriptedLoss
+from netmodels.middleboxes import MIDDLEBOXES
+from netmodels.path import Path
+from netmodels.presets import PATHS
+from netmodels.queues import DropTail
+from netmodels.trace import Trace
+from protocols.congestion import CONTROLLERS
+from protocols.tls import SUITES
+from sim import Profile
+
+_DROP = re.compile(r"(up|down)(-data)?:([1-9]\d{0,8}(?:,[1-9]\d{0,8})*)", re.ASCII)
+_STATES = ("known", "resumed")
+
+
+def _option(default: Any, metavar: str | None, text: str) -> Any:
+    return field(default=default, metadata={"metavar": metavar, "help": text})
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Each field is also a flag of the command. The path's fields change the preset's values."""
+
+    path: str | None = _option(None, "NAME", "A preset path; see `firstflight list`.")
+    rtt: str | None = _option(None, "TIME", "Round-trip time.  [default: 100ms]")
+    rate: str | None = _option(None, "RATE", "Of IP bytes, each way.  [default: 100Mbit]")
+    queue: int | None = _option(None, "N", "Waiting packets, each way.  [default: 1000]")
+    mtu: int = _option(1500, "N", "The largest IP packet, in bytes.")
+    ipv6: bool = _option(False, None, "Use IPv6.")
+    loss: str = _option("0%", "SHARE", "Independent loss, each way, of every packet.")
+    drop: Sequence[str] = _option((), "WHICH", "up:1, down:3,4 or down-data:5. Repeatable.")
+    link_trace: str | None = _option(None, "FILE", "A Mahimahi trace for the downlink.")
+    middlebox: Sequence[str] = _option((), "NAME", "Repeatable; the first is nearest the client.")
+    request: str = _option("100B", "SIZE", "kB is 1,000 bytes and KiB 1,024.")
+    response: str = _option("14kB", "SIZE", "The size of the response.")
+    state: str = _option("known", "STATE", "known, or resumed after an earlier connection.")
+    cc: str | None = _option(None, "NAME", "reno, cubic or bbr.  [default: cubic; McTiny: bbr]")
+    initial_window: int | None = _option(None, "N", "In packets.  [default: 10; McTiny: 20]")
+    suite: str = _option("p256", "NAME", "For the protocols built on TLS: p256 or x25519.")
+    cpu: str = _option("default", "PROFILE", "What work costs; free charges nothing.")
+    trials: int = _option(1, "N", "How many times to run each protocol.")
+    seed: int = _option(0, "N", "Fixes every result.")
+    timeout: str = _option("120s", "TIME", "In simulated time.")
+
+    def scenario(self) -> Scenario:
+        within("trials", self.trials, 1, 100_000)
+        if self.initial_window is not None:
+            within("initial-window", self.initial_window, 1, 10_000)
+        cc = None if self.cc is None else choose("controller", self.cc, CONTROLLERS)
+        return Scenario(
+            path=self._path(),
+            cpu=choose("CPU profile", self.cpu, Profile.names()),
+            options=Options(cc, self.initial_window, choose("suite", self.suite, SUITES)),
+            request=round(SIZE.parse("request", self.request, "1B", "500MB")),
+            response=round(SIZE.parse("response", self.response, "1B", "500MB")),
+            resumed=choose("state", self.state, _STATES) == "resumed",
+            timeout=round(DURATION.parse("timeout", self.timeout, "1us", "24h")),
+        )
+
+    def describe(self, scenario: Scenario) -> str:
+        """One line for the head of a table or a figure."""
+        words = [
+            describe_path(scenario.path),
+            *([f"{self.loss} loss"] if self._loss() else []),
+            *(f"drop {which}" for which in self.drop),
+            *self.middlebox,
+            *(["IPv6"] if self.ipv6 else []),
+            f"{show_size(scenario.request)} request",
+            f"{show_size(scenario.response)} response",
+            *(["resumed"] if scenario.resumed else []),
+            f"CPU {scenario.cpu}",
+        ]
+        return ", ".join(words)
+
+    def _path(self) -> Path:
+        path = Path.symmetric() if self.path is None else PATHS[choose("path", self.path, PATHS)][0]
+        up, down = self._link(path.up, "up"), self._link(path.down, "down")
+        if self.rtt is not None:
+            rtt = round(DURATION.parse("rtt", self.rtt, "0ms", "60s"))
+            up, down = replace(up, delay=rtt // 2), replace(down, delay=rtt - rtt // 2)
+        if self.link_trace is not None:
+            down = replace(down, rate=_read_trace(FilePath(self.link_trace)))
+        names = [choose("middlebox", name, MIDDLEBOXES) for name in self.middlebox]
+        within("the number of middleboxes", len(names), 0, 16)
+        mtu = within("mtu", self.mtu, 1280 if self.ipv6 else 576, 65_535)
+        return Path(up, down, mtu, self.ipv6, tuple(MIDDLEBOXES[name][0] for name in names))
+
+    def _link(self, link: Link, direction: str) -> Link:
+        if self.rate is not None:
+            link = replace(link, rate=round(RATE.parse("rate", self.rate, "1kbit", "1Tbit")))
+        if self.queue is not None:
+            link = replace(link, queue=DropTail(within("queue", self.queue, 0, 1_000_000)))
+        losses: list[Loss] = [RandomLoss(self._loss())] if self._loss() else []
+        losses += self._drops(direction)
+        return replace(link, before=(*link.before, AnyOf(tuple(losses)))) if losses else link
+
+    def _loss(self) -> float:
+        return float(SHARE.parse("loss", self.loss, "0%", "100%"))
+
+    def _drops(self, direction: str) -> list[ScriptedLoss]:
+        numbers: defaultdict[bool, set[int]] = defaultdict(set)
+        for text in self.drop:
+            if not (match := _DROP.fullmatch("".join(text.lower().split()))):
+                raise InputError(
+                    f"drop is {text!r}: write a direction and packets counted from 1, "
+                    "such as up:1, down:3,4 or down-data:5"
+                )
+            if match[1] == direction:
+                numbers[bool(match[2])].update(map(int, match[3].split(",")))
+        return [ScriptedLoss(frozenset(found), data_only) for data_only, found in numbers.items()]
+
+
+def describe_path(path: Path) -> str:
+    down, up = _show_rate(path.down.rate), _show_rate(path.up.rate)
+    return f"RTT {show_duration(path.rtt)}, " + (down if down == up else f"{down} down, {up} up")
+
+
+def _read_trace(path: FilePath) -> Trace:
+    try:
+        return Trace.read(path)
+    except ValueError as error:
+        raise InputError(f"link-trace: {error}") from None
+
+
+def _show_rate(rate: int | Trace) -> str:
+    return (
+        f"{rate.name} ({show_rate(rate.mean_rate)})" if isinstance(rate, Trace) else show_rate(rate)
+    )

@@ -1,0 +1,69 @@
+"""One look for every figure: a protocol keeps its colour and its marker everywhere."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from experiments.harness.errors import InputError
+
+# Okabe and Ito's palette, which the colour-blind can tell apart. Kin share a colour.
+_LOOKS = {
+    "tcp": ("#7f7f7f", "o"),
+    "tfo": ("#7f7f7f", "P"),
+    "tls13": ("#0072b2", "s"),
+    "tls13-tfo": ("#56b4e9", "X"),
+    "minimalt": ("#009e73", "^"),
+    "tcpcrypt": ("#cc79a7", "v"),
+    "mctiny": ("#d55e00", "D"),
+    "ucobs": ("#b8a900", "<"),
+    "utls": ("#b8a900", ">"),
+    "turbotls": ("#e69f00", "*"),
+}
+INK, FAINT, FAILURE = "#222222", "#dddddd", "#c1272d"
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7")
+"""For series that are not protocols."""
+_FORMATS = (".png", ".pdf", ".svg")
+
+
+def colour(protocol: str) -> str:
+    return _LOOKS[protocol][0]
+
+
+def marker(protocol: str) -> str:
+    return _LOOKS[protocol][1]
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with mpl.rc_context(
+        {
+            "font.size": 9,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.titlesize": 9,
+            "axes.axisbelow": True,
+            "figure.constrained_layout.use": True,
+            "figure.titlesize": 10,
+            "grid.color": FAINT,
+            "legend.frameon": False,
+            "pdf.fonttype": 42,  # publishers refuse Type 3
+            "text.parse_math": False,  # a user's file name is text, dollar signs and all
+        }
+    ):
+        yield
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"plot is {str(path)!r}: its name must end in {', '.join(_FORMATS)}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def save(figure: Figure, path: Path) -> None:
+    """Without a date, so that the same figure gives the same file."""
+    undated = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix.lower())
+    with styled():
+        figure.savefig(path, dpi=150, metadata=undated)

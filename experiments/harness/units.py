@@ -1,0 +1,79 @@
+"""Quantities as people write them. A bare number is refused, since its unit would be a guess."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from experiments.harness.errors import InputError
+from protocols.runtime import MS, SECOND, US
+
+_QUANTITY = re.compile(
+    r"(-?(?:\d{1,18}\.?\d{0,18}|\.\d{1,18})(?:[eE][-+]?\d{1,2})?)\s*(\D*)", re.ASCII
+)
+_PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+
+
+@dataclass(frozen=True)
+class Dimension:
+    units: Mapping[str, int | Fraction]
+    """By spelling, in lower case."""
+    usual: str
+    example: str
+
+    def parse(self, key: str, text: str, least: str, most: str) -> Fraction:
+        value = self._read(key, str(text).strip())
+        if not self._read(key, least) <= value <= self._read(key, most):
+            raise InputError(f"{key} is {text}, but must be from {least} to {most}")
+        return value
+
+    def _read(self, key: str, text: str) -> Fraction:
+        if not (match := _QUANTITY.fullmatch(text)):
+            raise InputError(
+                f"{key} is {text!r}: write a number and a unit, such as {self.example}"
+            )
+        number, unit = Fraction(match[1]), match[2].strip()
+        if not unit and number:
+            raise InputError(f"{key} needs a unit: write {match[1]}{self.usual}, if that is meant")
+        if self is RATE and re.search(r"B(?![iI])", unit):
+            raise InputError(
+                f"{key} is {text!r}: B could mean bytes. Write bits, as in {self.example}"
+            )
+        if unit and unit.lower() not in self.units:
+            raise InputError(f"{key} has the unknown unit {unit!r}: write it like {self.example}")
+        return number * self.units.get(unit.lower(), 1)
+
+
+_TIMES = {"ns": 1, "us": US, "µs": US, "μs": US, "ms": MS, "s": SECOND, "sec": SECOND}
+DURATION = Dimension({**_TIMES, "min": 60 * SECOND, "h": 3600 * SECOND}, "ms", "100ms or 0.1s")
+RATE = Dimension(
+    {
+        prefix + bits: factor
+        for prefix, factor in _PREFIXES.items()
+        for bits in ("bit", "bit/s", "bits/s", "bps", "b/s", "b")
+    },
+    usual="Mbit",
+    example="100Mbit or 1Gbit",
+)
+_SIZES = {f"{prefix}b": factor for prefix, factor in _PREFIXES.items()}
+SIZE = Dimension(
+    {**_SIZES, "bytes": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30}, "B", "100B, 14kB or 1MiB"
+)
+SHARE = Dimension({"%": Fraction(1, 100)}, usual="%", example="1% or 0.5%")
+
+
+def show_duration(time: int) -> str:
+    return f"{time / MS:g} ms"
+
+
+def show_rate(rate: int) -> str:
+    return _scaled(rate, "bit/s")
+
+
+def show_size(size: int) -> str:
+    return _scaled(size, "B")
+
+
+def _scaled(value: float, unit: str) -> str:
+    power = min(max(len(str(int(value))) - 1, 0) // 3, 4)
+    return f"{value / 1000**power:.4g} {('', 'k', 'M', 'G', 'T')[power]}{unit}"

@@ -1,0 +1,1 @@
+"""Questions that no one paper asked."""

@@ -1,0 +1,46 @@
+"""An attacker on the path. It reads every packet and can make any that needs no key."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from netmodels.delay import flip_bit
+from netmodels.element import Site
+from netmodels.middleboxes.inspector import Flow, Handler, Inspector, Transit
+from protocols.ip.wire import TCP
+
+
+@dataclass(frozen=True)
+class OnPathAttacker(Inspector):
+    record: Callable[[int, bytes], None] | None = None
+    """Is given the time and the bytes of each packet, as it came."""
+    alter: float = 0.0
+    """The share of payloads in which it flips a bit. Their checksums are made right."""
+    replay_after: int | None = None
+    """Sends each packet once more, this much later."""
+    reset_after: int | None = None
+    """Resets both ends of a TCP connection once the server has sent so many bytes."""
+
+    def handler(self, site: Site, forward: Handler) -> Handler:
+        served: Counter[Flow] = Counter()
+
+        def handle(packet: Transit) -> None:
+            now, inner = site.clock.now, packet.inner
+            if self.record:
+                self.record(now, packet.encode())
+            if self.replay_after is not None:
+                site.clock.call_at(now + self.replay_after, forward, packet)
+            if self.reset_after and packet.protocol == TCP and inner.payload and not packet.up:
+                served[packet.flow] += len(inner.payload)
+                if served[packet.flow] >= self.reset_after:
+                    site.counters["attacker: reset"] += 1
+                    for reset in packet.resets():
+                        forward(reset)
+            if inner.payload and site.random.random() < self.alter:
+                site.counters["attacker: altered"] += 1
+                packet = replace(
+                    packet, inner=replace(inner, payload=flip_bit(site, inner.payload))
+                )
+            forward(packet)
+
+        return handle

@@ -1,0 +1,32 @@
+"""The simulator's implementation of `protocols.runtime.Runtime`."""
+
+from collections import Counter
+from collections.abc import Callable
+from random import Random
+
+from protocols.runtime import KeyStore, Ledger
+from sim.cpu import Cpu, CpuTimer
+
+DEFAULT_MEMORY = 4 << 30
+
+
+class SimulatedRuntime:
+    def __init__(self, cpu: Cpu, random: Random, memory: int = DEFAULT_MEMORY) -> None:
+        self.cpu, self.clock = cpu, cpu.clock
+        self.keys = KeyStore()
+        self.memory = Ledger(memory)
+        self.counters: Counter[str] = Counter()
+        self._random = random
+
+    @property
+    def now(self) -> int:
+        return self.cpu.now
+
+    def random(self, size: int) -> bytes:
+        return self._random.randbytes(size)
+
+    def charge(self, operation: str, size: int = 0) -> None:
+        self.cpu.charge(operation, size)
+
+    def timer(self, callback: Callable[[], None]) -> CpuTimer:
+        return CpuTimer(self.cpu, callback)

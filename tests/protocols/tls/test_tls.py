@@ -1,0 +1,252 @@
+import re
+from datetime import UTC, datetime
+
+import pytest
+from cryptography import x509
+from hypothesis import given
+from hypothesis import strategies as st
+from OpenSSL import SSL
+from OpenSSL._util import lib
+
+from protocols.codec import BadPacket
+from protocols.crypto.certificates import issue, verify_chain
+from protocols.crypto.exchange import X25519, p256_key
+from protocols.crypto.signatures import EcdsaP256, Ed25519
+from protocols.tls import SUITES, Alert, Client, ClientConfig, Server, ServerConfig, TlsStream
+from protocols.tls.alerts import Cause
+from protocols.tls.records import HANDSHAKE, Protection
+from protocols.tls.schedule import Schedule
+from protocols.tls.wire import Message, frame
+from sim.capture import Capture
+from tests.support import FAST, Pair, Recorder, exchange, machine, shared, tshark
+
+NAME, ECDSA = "server.example", EcdsaP256()
+IDENTITY, STRANGER = (issue(NAME, ECDSA, bytes([n] * 32), issuers=2) for n in (1, 2))
+GROUPS = {"p256": b"P-256", "x25519": b"X25519"}
+LONG = bytes(range(256)) * 200
+
+
+def client(suite="p256", name=NAME, root=IDENTITY.root):
+    engine = Client(machine(1), ClientConfig(SUITES[suite], name, root))
+    engine.start()
+    return engine
+
+
+def server(suite="p256", chain=IDENTITY.chain, secret=IDENTITY.secret):
+    host = machine(2)
+    engine = Server(host, ServerConfig(SUITES[suite], chain, host.keys.put("key", secret)))
+    engine.start()
+    return engine
+
+
+def carry(sender, receiver):
+    return b"".join(receiver.receive(sender.take_output()))
+
+
+def shake(first, second):
+    for _ in range(2):
+        carry(first, second)
+        carry(second, first)
+
+
+class OpenSsl:
+    """OpenSSL in memory, with the two calls of our engine that `carry` makes."""
+
+    def __init__(self, suite, is_server, root=IDENTITY.root):
+        context = SSL.Context(SSL.TLS_METHOD)
+        assert lib.SSL_CTX_set1_curves_list(context._context, GROUPS[suite]) == 1
+        if is_server:
+            leaf, *rest = map(x509.load_der_x509_certificate, IDENTITY.chain)
+            context.use_certificate(leaf)
+            context.use_privatekey(p256_key(IDENTITY.secret))
+            for certificate in rest:
+                context.add_extra_chain_cert(certificate)
+        else:
+            context.set_verify(SSL.VERIFY_PEER)
+            context.get_cert_store().add_cert(
+                SSL.X509.from_cryptography(x509.load_der_x509_certificate(root))
+            )
+        self.ssl = SSL.Connection(context)
+        (self.ssl.set_accept_state if is_server else self.ssl.set_connect_state)()
+        self.receive(b"")
+
+    def receive(self, data):
+        if data:
+            self.ssl.bio_write(data)
+        return self._drain(self.ssl.recv)
+
+    def take_output(self):
+        return b"".join(self._drain(self.ssl.bio_read))
+
+    def _drain(self, read):
+        pieces = []
+        while True:
+            try:
+                pieces.append(read(1 << 20))
+            except SSL.WantReadError:
+                return pieces
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("suite", SUITES)
+@pytest.mark.parametrize("we_serve", [False, True])
+def test_it_talks_to_openssl(suite, we_serve):
+    ours, theirs = (server if we_serve else client)(suite), OpenSsl(suite, not we_serve)
+    shake(*((theirs, ours) if we_serve else (ours, theirs)))
+    assert theirs.ssl.get_protocol_version_name() == "TLSv1.3"
+    assert theirs.ssl.get_cipher_name() == "TLS_AES_128_GCM_SHA256"
+    ours.send(LONG)
+    theirs.ssl.sendall(LONG[::-1])
+    assert (carry(ours, theirs), carry(theirs, ours)) == (LONG, LONG[::-1])
+    theirs.ssl.shutdown()
+    carry(theirs, ours)
+    assert ours.peer_closed
+    ours.close()
+    with pytest.raises(SSL.ZeroReturnError):
+        carry(ours, theirs)
+
+
+@pytest.mark.conformance
+def test_openssl_really_checks_our_chain_and_we_hear_its_alert():
+    ours, theirs = server(), OpenSsl("p256", False, root=STRANGER.root)
+    with pytest.raises(SSL.Error, match="certificate verify failed"):
+        shake(theirs, ours)
+    with pytest.raises(Alert, match="the peer sent alert"):
+        carry(theirs, ours)
+
+
+@pytest.mark.conformance
+def test_the_schedule_and_records_agree_with_rfc_8448():
+    text = shared("vectors/rfc8448_botan_transcripts.vec").read_text().split("\n[")[0]
+    vector = {
+        key: bytes.fromhex(value)
+        for key, value in re.findall(r"(\w+) = ((?:[\da-f]{2})+)$", text, re.M)
+    }
+    host, hello = machine(), vector["Message_ServerHello"]
+    schedule = Schedule(host)
+    schedule.add(vector["Record_ClientHello_1"][5:] + hello)
+    schedule.advance(X25519().finish(host, vector["Client_RNG_Pool"][32:], hello[-38:-6]))
+    secret = schedule.derive(b"s hs traffic")
+    _, flight = Protection(host, secret).open(vector["Record_ServerHandshakeMessages"], 0)
+    schedule.add(flight[:-36])
+    assert schedule.finished(secret) == vector["Message_Server_Finished"][4:]
+    schedule.add(flight[-36:])
+    schedule.advance()
+    writer = Protection(host, schedule.derive(b"c ap traffic"))
+    assert writer.seal(23, vector["Client_AppData"]) == vector["Record_Client_AppData"]
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("protocol", ["tls13", "utls"])
+def test_wireshark_decrypts_a_capture(protocol, tmp_path):
+    _, run, packets = exchange(protocol)
+    Capture(packets).write(tmp_path / "a.pcapng", run.contender.key_log)
+    followed = tshark(tmp_path / "a.pcapng", "-q", "-z", "follow,tls,raw,0")
+    for message in (run.service.request, run.service.response):
+        assert message[:50].hex() in followed and message[-50:].hex() in followed
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "cause"),
+    [
+        ({"name": "other.example"}, {}, Cause.BAD_CERTIFICATE),
+        ({"root": STRANGER.root}, {}, Cause.BAD_CERTIFICATE),
+        ({}, {"chain": IDENTITY.chain[:1]}, Cause.BAD_CERTIFICATE),
+        ({}, {"chain": ()}, Cause.BAD_CERTIFICATE),
+        ({}, {"secret": STRANGER.secret}, Cause.DECRYPT_ERROR),
+        ({"suite": "x25519"}, {}, Cause.HANDSHAKE_FAILURE),
+    ],
+)
+def test_a_bad_handshake_fails_at_both_ends(ours, theirs, cause):
+    ends = client(**ours), server(**theirs)
+    with pytest.raises(Alert) as failure:
+        shake(*ends)
+    assert failure.value.cause == cause
+    with pytest.raises(Alert, match=f"the peer sent alert {cause:d}"):
+        shake(*ends)
+    assert not any(end.connected for end in ends)
+
+
+def test_a_wrong_finished_fails():
+    ours, theirs = client(), server()
+    carry(ours, theirs)
+    forged = Protection(machine(), theirs.reader.secret.value)
+    with pytest.raises(Alert, match="Finished is wrong"):
+        list(theirs.receive(forged.seal(HANDSHAKE, frame(Message.FINISHED, bytes(32)))))
+
+
+@given(st.integers(0, 2), st.integers(0, 20_000))
+def test_no_altered_bit_of_a_handshake_gives_a_connection(flight, bit):
+    ends = [client(), server()]
+    try:
+        for turn in range(3):
+            data = bytearray(ends[turn % 2].take_output())
+            if turn == flight:  # but for the first record's version, which TLS ignores
+                data[3 + bit // 8 % (len(data) - 3)] ^= 1 << bit % 8
+            list(ends[1 - turn % 2].receive(bytes(data)))
+    except Alert:
+        pass
+    assert not ends[1].connected
+
+
+def test_a_handshake_arrives_byte_by_byte():
+    ends = [client(), server()]
+    for turn in range(3):
+        for byte in ends[turn % 2].take_output():
+            list(ends[1 - turn % 2].receive(bytes([byte])))
+    assert all(end.connected for end in ends)
+
+
+def test_a_key_update_is_answered_and_data_goes_on():
+    ours, theirs = client(), server()
+    shake(ours, theirs)
+    old = theirs.writer.secret.value
+    list(theirs.receive(ours.writer.seal(HANDSHAKE, frame(Message.KEY_UPDATE, b"\x01"))))
+    theirs.send(b"after")
+    assert carry(theirs, ours) == b"after"
+    assert old not in [value for _, value in theirs.machine.keys.seize()]
+
+
+def test_only_traffic_secrets_outlive_the_handshake_and_none_the_connection():
+    _, run, _ = exchange("tls13")
+    assert [label for label, _ in run.client.keys.seize()] == ["tls: traffic secret"] * 2
+    run.finish()
+    assert not run.client.keys.seize()
+
+
+def test_a_stream_cut_short_is_an_error_and_not_an_end():
+    pair, application = Pair(FAST), Recorder()
+    config = ServerConfig(
+        SUITES["p256"], IDENTITY.chain, pair.server.keys.put("key", IDENTITY.secret)
+    )
+    pair.server.tcp.listen(
+        443, lambda: TlsStream(pair.server, Server(pair.server, config), application)
+    )
+    engine = Client(pair.client, ClientConfig(SUITES["p256"], NAME, IDENTITY.root))
+    tcp = pair.client.tcp.connect(
+        (pair.server.address, 443), TlsStream(pair.client, engine, Recorder())
+    )
+    pair.run(1)
+    tcp.close()
+    pair.run(1)
+    assert not application.eof and "without close_notify" in str(application.error)
+
+
+@pytest.mark.parametrize("scheme", [ECDSA, Ed25519()])
+def test_no_altered_byte_of_a_certificate_verifies(scheme):
+    identity, host = issue(NAME, scheme, bytes(32)), machine()
+    (leaf,) = identity.chain
+    assert verify_chain(host, scheme, [leaf], identity.root, NAME) == scheme.public_key(
+        identity.secret
+    )
+    for index in range(len(leaf)):
+        altered = leaf[:index] + bytes([leaf[index] ^ 0x10]) + leaf[index + 1 :]
+        with pytest.raises(BadPacket):
+            verify_chain(host, scheme, [altered], identity.root, NAME)
+
+
+def test_an_expired_certificate_is_refused():
+    with pytest.raises(BadPacket, match="out of date"):
+        verify_chain(
+            machine(), ECDSA, IDENTITY.chain, IDENTITY.root, NAME, datetime(2100, 1, 1, tzinfo=UTC)
+        )
