@@ -1,11 +1,10 @@
 """Measures sim/profiles/default.toml: `python -m benchmarks.cpu_profile > FILE`.
 
-Each cost is the least CPU time of several batches. OpenSSL's own `speed` command times what it
+Each cost is the least CPU time of several rounds. OpenSSL's own `speed` command times what it
 can, with no Python in the loop. The rest are library or system calls from Python, less the time of
 a call that does nothing. A cost per byte is the slope between a short and a long input.
 """
 
-import ctypes
 import hashlib
 import platform
 import re
@@ -22,6 +21,7 @@ import cryptography
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa, x25519
 from cryptography.hazmat.primitives.hashes import SHA1, SHA256
+from nacl import bindings
 from nacl._sodium import ffi, lib
 
 from protocols.crypto.certificates import issue
@@ -32,12 +32,13 @@ Call = Callable[[], object]
 SHORT, LONG = 16, 16384
 LIBRARY = f"cryptography {cryptography.__version__}"
 HASWELL_GHZ = 3.1
+ROUNDS = 4
 _IN_CACHE = 1 << 17  # long enough to hide the call
 
 
 def nanoseconds(call: Call) -> float:
     timer = Timer(call, timer=time.process_time)
-    count = max(timer.autorange()[0] // 5, 1)
+    count = max(int(0.01 * 50 / timer.timeit(50)), 1)  # a batch takes about 10 ms
     return min(timer.repeat(9, count)) / count * 1e9
 
 
@@ -52,13 +53,18 @@ def openssl_speed(*arguments: str) -> tuple[float, float]:
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         return size / float(re.findall(r"^\+F:.*:([\d.]+)$", output, re.MULTILINE)[-1]) * 1e9
 
-    return line(min(time_of(SHORT), time_of(SHORT)), min(time_of(LONG), time_of(LONG)))
+    return line(time_of(SHORT), time_of(LONG))
 
 
 def symmetric() -> Iterator[Cost]:
     version = subprocess.check_output(["openssl", "version"], text=True).split()[1]
     runs = {
         "aes128-gcm": "-aead -evp aes-128-gcm",
+        "aes256-gcm": "-aead -evp aes-256-gcm",
+        "chacha20-poly1305": "-aead -evp chacha20-poly1305",
+        "aes128-cbc.encrypt": "-evp aes-128-cbc",
+        "aes128-cbc.decrypt": "-decrypt -evp aes-128-cbc",
+        "aes128-cmac": "-cmac aes-128-cbc",
         "aes128-ctr": "-evp aes-128-ctr",
         **{name: f"-evp {name}" for name in ("sha1", "sha256", "sha512", "shake256")},
         **{f"hmac-{name}": f"-hmac {name}" for name in ("sha1", "sha256")},
@@ -70,12 +76,19 @@ def symmetric() -> Iterator[Cost]:
     short = nanoseconds(lambda: lib.crypto_secretbox_easy(out, data, SHORT, data, key))
     long = nanoseconds(lambda: lib.crypto_secretbox_easy(out, data, LONG, data, key))
     yield "secretbox", *line(short - idle, long - idle), "libsodium's crypto_secretbox_easy"
-    text = b"x" * _IN_CACHE
-    target = ctypes.create_string_buffer(_IN_CACHE)
-    scan = nanoseconds(lambda: text.find(0)) / _IN_CACHE
-    copy = nanoseconds(lambda: ctypes.memmove(target, text, _IN_CACHE)) / _IN_CACHE
-    yield "scan", 0, scan, "memchr, by bytes.find"
-    yield "cobs", 0, scan + copy, "memchr and memcpy: a bound below any COBS coder"
+    text, table = b"x" * _IN_CACHE, bytes(reversed(range(256)))
+    yield "scan", 0, nanoseconds(lambda: text.find(0)) / _IN_CACHE, "memchr, by bytes.find"
+    loop = nanoseconds(lambda: text.translate(table)) / _IN_CACHE
+    yield "cobs", 0, loop, "a C loop that rewrites each byte, by bytes.translate"
+    # Making a key is one exponentiation, as is using one.
+    output = subprocess.check_output(
+        ["openssl", "speed", "-mr", "-seconds", "1", "ffdh2048"],
+        text=True,
+        stderr=subprocess.DEVNULL,
+    )
+    rate = float(re.findall(r"^\+F8:\d+:2048:([\d.]+)", output, re.MULTILINE)[0])
+    for name in ("ffdhe2048.keygen", "ffdhe2048.exchange"):
+        yield name, 1e9 / rate, 0, f"openssl {version} speed ffdh2048"
 
 
 def public_key() -> Iterator[Cost]:
@@ -95,6 +108,11 @@ def public_key() -> Iterator[Cost]:
     ciphertext = rsa_public.encrypt(message, oaep)
     der = issue("server.example", EcdsaP256(), bytes(32)).chain[0]
 
+    usual, pkcs1 = rsa.generate_private_key(65537, 2048), padding.PKCS1v15()
+    usual_public, rsa_signature = usual.public_key(), usual.sign(message, pkcs1, SHA256())
+    transported = usual_public.encrypt(message, pkcs1)
+    point = bindings.crypto_scalarmult_ed25519_base_noclamp(message)
+
     def parse() -> object:
         certificate = x509.load_der_x509_certificate(der)
         return certificate.extensions, certificate.public_key()
@@ -110,13 +128,19 @@ def public_key() -> Iterator[Cost]:
         "ed25519.verify": lambda: ed_public.verify(ed_signature, message),
         "rsa2048-e3.encrypt": lambda: rsa_public.encrypt(message, oaep),
         "rsa2048-e3.decrypt": lambda: modulus.decrypt(ciphertext, oaep),
+        "rsa2048.encrypt": lambda: usual_public.encrypt(message, pkcs1),
+        "rsa2048.decrypt": lambda: usual.decrypt(transported, pkcs1),
+        "rsa2048.sign": lambda: usual.sign(message, pkcs1, SHA256()),
+        "rsa2048.verify": lambda: usual_public.verify(rsa_signature, message, pkcs1, SHA256()),
         "x509.parse": parse,
     }
     idle = nanoseconds(lambda: p256.key_size)
     for name, call in calls.items():
         yield name, nanoseconds(call) - idle, 0, LIBRARY
-    keygen = Timer(lambda: rsa.generate_private_key(3, 2048), timer=time.process_time).timeit(50)
-    yield "rsa2048-e3.keygen", keygen / 50 * 1e9, 0, f"{LIBRARY}, mean of 50"
+    multiply = nanoseconds(lambda: bindings.crypto_scalarmult_ed25519_noclamp(message, point))
+    yield "ed25519.multiply", multiply - idle, 0, "libsodium's crypto_scalarmult_ed25519_noclamp"
+    keygen = Timer(lambda: rsa.generate_private_key(3, 2048), timer=time.process_time).timeit(20)
+    yield "rsa2048-e3.keygen", keygen / 20 * 1e9, 0, f"{LIBRARY}, mean of 20"
 
 
 def kernel() -> Iterator[Cost]:
@@ -167,7 +191,9 @@ def main() -> None:
     print("format = 1")
     print(f'description = "A present-day server: {model[1] if model else platform.machine()}"')
     print("cores = 4\n\n[costs]")
-    for name, fixed, by_byte, source in (*kernel(), *symmetric(), *public_key(), *mceliece()):
+    rounds = [[*kernel(), *symmetric(), *public_key(), *mceliece()] for _ in range(ROUNDS)]
+    for costs in zip(*rounds, strict=True):
+        name, fixed, by_byte, source = min(costs, key=lambda cost: cost[1] + 1500 * cost[2])
         slope = f", ns_per_byte = {by_byte:.3g}" if by_byte else ""
         print(f'"{name}" = {{ ns = {round(fixed)}{slope}, source = "{source}" }}')
 

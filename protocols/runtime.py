@@ -7,7 +7,9 @@ Times are integer nanoseconds. A part that needs no clock takes a `Machine`; the
 from collections import Counter
 from collections.abc import Callable, Hashable
 from datetime import UTC, datetime
-from typing import Protocol
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
 
 US = 1_000
 MS = 1_000_000
@@ -101,3 +103,6 @@ class Runtime(Machine, Protocol):
     def now(self) -> int: ...
 
     def timer(self, callback: Callable[[], None]) -> Timer: ...
+
+    def offload(self, work: Callable[[], T], done: Callable[[T], None]) -> None:
+        """Run long work on the core that is free first. Its result comes back to this one."""

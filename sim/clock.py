@@ -26,8 +26,3 @@ class Clock(simpy.Environment):
             callback(argument)
 
         simpy.Timeout(self, time - self._now).callbacks.append(fire)
-
-    def run_until(self, event: simpy.Event, deadline: int) -> bool:
-        """Return whether the event happened by the deadline."""
-        self.run(event | self.timeout(max(deadline - self._now, 0)))
-        return event.triggered

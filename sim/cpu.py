@@ -3,8 +3,10 @@
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from protocols.runtime import T
 from sim.clock import Clock, Stalled
 from sim.profile import Profile
 
@@ -59,6 +61,19 @@ class Cpu:
             self.current, self._running = core, True
             handler(argument)
             self._running = False
+
+    def offload(self, work: Callable[[], T], done: Callable[[T], None]) -> None:
+        home, clock = self.current, self.clock
+
+        def place(_: None) -> None:
+            core = min(self.cores, key=lambda core: (max(core.free_at, clock.now), core is home))
+            self.submit(core, run, None)
+
+        def run(_: None) -> None:
+            result = work()
+            clock.call_at(self.now, partial(self.submit, home, done), result)
+
+        clock.call_at(self.now, place, None)
 
     def count_firing(self) -> None:
         now = self.now

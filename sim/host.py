@@ -14,6 +14,8 @@ from sim.runtime import DEFAULT_MEMORY, SimulatedRuntime
 
 @dataclass(frozen=True)
 class Capacity:
+    cores: int | None = None
+    """None is one for a client, and the profile's number for a server."""
     memory: int = DEFAULT_MEMORY
     """The ledger's limit, in bytes."""
     receive_queue: int = 1000

@@ -102,7 +102,10 @@ class Network:
         return Site(self.clock, random, self.counters, self.path.mtu, new_runtime)
 
     def _add(self, side: Side, name: str, address: Address, cores: int, capacity: Capacity) -> Host:
-        cpu, random = Cpu(self.clock, self.profile, cores), self.seeds.stream(name)
+        cpu, random = (
+            Cpu(self.clock, self.profile, capacity.cores or cores),
+            self.seeds.stream(name),
+        )
         side.hosts[address] = Host(cpu, random, address, self.path.mtu, side.send, capacity)
         return side.hosts[address]
 

@@ -1,7 +1,7 @@
 """CPU profiles: what each operation costs in native code on one machine."""
 
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,13 @@ class Profile:
     costs: dict[str, tuple[float, float]] = field(repr=False, hash=False)
     """Nanoseconds for each operation, and for each of its bytes."""
 
+    def slowed(self, factor: float) -> "Profile":
+        """With every operation taking `factor` times as long."""
+        costs = {
+            name: (fixed * factor, each * factor) for name, (fixed, each) in self.costs.items()
+        }
+        return replace(self, costs=costs)
+
     @staticmethod
     def names() -> list[str]:
         return sorted(path.stem for path in _FOLDER.glob("*.toml"))
@@ -35,8 +42,7 @@ def _build(name: str, table: dict[str, Any]) -> Profile:
     if table["format"] != FORMAT:
         raise ValueError(f"CPU profile {name} has format {table['format']}, not {FORMAT}")
     base = Profile.named(table["extends"]) if "extends" in table else Profile("", "", 1, 0, {})
-    scale = table.get("scale", 1)
-    costs = {op: (fixed * scale, by_byte * scale) for op, (fixed, by_byte) in base.costs.items()}
+    costs = base.slowed(table.get("scale", 1)).costs
     for operation, cost in table.get("costs", {}).items():
         costs[operation] = (cost["ns"], cost.get("ns_per_byte", 0))
     cores, wakeup = table.get("cores", base.cores), table.get("wakeup_ns", base.wakeup)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from random import Random
 
-from protocols.runtime import KeyStore, Ledger
+from protocols.runtime import KeyStore, Ledger, T
 from sim.cpu import Cpu, CpuTimer
 
 DEFAULT_MEMORY = 4 << 30
@@ -30,3 +30,6 @@ class SimulatedRuntime:
 
     def timer(self, callback: Callable[[], None]) -> CpuTimer:
         return CpuTimer(self.cpu, callback)
+
+    def offload(self, work: Callable[[], T], done: Callable[[T], None]) -> None:
+        self.cpu.offload(work, done)

@@ -4,7 +4,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from dns.rdata import Rdata
+
 from experiments.workloads.request import Service
+from protocols import dns
 from protocols.congestion import CONTROLLERS, Policy
 from protocols.ip import Address
 from protocols.streams import StreamProtocol
@@ -12,6 +15,7 @@ from protocols.tcp import Settings
 from sim import Host, Seeds
 
 SERVER_NAME = "server.example"
+TTL = 300
 
 
 class Unsupported(Exception):
@@ -27,6 +31,8 @@ class Options:
     suite: str = "p256"
     issuers: int = 1
     """How many authorities stand above the server's certificate. With none, it is self-signed."""
+    resume: bool = False
+    """Whether a client's later connections use what its earlier ones left. If not, none does."""
 
 
 class Contender(ABC):
@@ -58,6 +64,7 @@ class Contender(ABC):
         self.fallback: str | None = None
         """What a connection fell back to."""
         self.key_log: list[str] = []
+        self.names: dns.Server
 
     @property
     def cc(self) -> str:
@@ -72,3 +79,24 @@ class Contender(ABC):
 
     @abstractmethod
     def connect(self, host: Host, server: Address, application: StreamProtocol) -> None: ...
+
+    # For a client that knows only the server's name
+
+    def serve_name(self, resolver: Host, server: Host) -> None:
+        """Start a resolver that has the server's records. It follows `serve`, and is not timed."""
+        self.names = dns.Server(resolver.udp)
+        self.names.publish(SERVER_NAME, TTL, dns.address_record(server.address))
+
+    def prepare_cold(self, host: Host, resolver: Address) -> None:
+        """In place of `prepare`. What it sends has time to be answered, and is not timed."""
+        self.prepare(host, b"")
+
+    def connect_by_name(self, host: Host, resolver: Address, application: StreamProtocol) -> None:
+        def on_answer(records: list[Rdata]) -> None:
+            if records:
+                self.connect(host, records[0].to_wire() or b"", application)
+            else:
+                application.connection_lost(ConnectionError(f"{SERVER_NAME} has no address"))
+
+        kind = dns.address_type(resolver)
+        dns.look_up(host.udp, resolver, SERVER_NAME, kind, on_answer, application.connection_lost)

@@ -53,7 +53,8 @@ class FastOpen(PlainTcp):
         return replace(self.tcp_settings, extension=FastOpenPort(host).extension)
 
     def client_settings(self, host: Host) -> Settings:
-        extension = partial(FastOpenClient, self._jars[host], self._on_refusal)
+        jar = self._jars[host] if self.options.resume else {}
+        extension = partial(FastOpenClient, jar, self._on_refusal)
         return replace(self.tcp_settings, extension=extension)
 
     def _on_refusal(self) -> None:

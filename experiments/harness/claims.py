@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf, isnan
 from typing import Literal
 
 Kind = Literal["exact", "predicted", "shape", "calibrated"]
 Verdict = Literal["holds", "differs", "not modelled"]
+Values = Mapping[str, float | None]
 
 
 @dataclass(frozen=True)
 class Claim:
     id: str
     kind: Kind
-    paper: Mapping[str, float]
-    measured: Mapping[str, float | None]
+    paper: Mapping[str, float] | str
+    measured: Values
     verdict: Verdict
     note: str
 
@@ -22,16 +24,51 @@ def judge(
     name: str,
     kind: Kind,
     paper: Mapping[str, float],
-    measured: Mapping[str, float | None],
-    tolerance: float,
-    note: str,
+    measured: Values,
+    tolerance: float = 0,
+    note: str = "",
+    cause: str = "",
 ) -> Claim:
-    """It holds if each of the paper's values was measured, and is within `tolerance` of ours."""
-    ours = {label: measured.get(label) for label in paper}
-    errors = {label: value / paper[label] - 1 for label, value in ours.items() if value is not None}
-    if missing := ours.keys() - errors.keys():
-        return Claim(name, kind, paper, ours, "differs", f"No value for {min(missing)}. {note}")
+    """It holds if each of the paper's values was measured, and is within `tolerance` of ours.
+
+    `cause` joins the note only if it differs.
+    """
+    ours = _plain({label: measured.get(label) for label in paper})
+    errors = {label: _error(ours[label], value) for label, value in paper.items()}
     worst = max(errors, key=lambda label: abs(errors[label]))
-    verdict: Verdict = "holds" if abs(errors[worst]) <= tolerance else "differs"
-    furthest = f"Furthest: {worst}, {errors[worst]:+.1%} against a tolerance of {tolerance:.0%}."
-    return Claim(name, kind, paper, ours, verdict, f"{furthest} {note}")
+    holds = abs(errors[worst]) <= tolerance
+    if ours[worst] is None:
+        finding = f"Nothing was measured for {worst}."
+    elif tolerance:
+        finding = f"Furthest: {worst}, {errors[worst]:+.1%} against a tolerance of {tolerance:.0%}."
+    else:
+        finding = "" if holds else f"{worst} is {ours[worst]:g}, not {paper[worst]:g}."
+    return decide(name, kind, paper, ours, holds, f"{finding} {note}", cause)
+
+
+def decide(
+    name: str,
+    kind: Kind,
+    paper: Mapping[str, float] | str,
+    measured: Values,
+    holds: bool,
+    note: str = "",
+    cause: str = "",
+) -> Claim:
+    """For a claim that is an ordering or a threshold, which the experiment has tested."""
+    words = f"{note} {'' if holds else cause}".split()
+    return Claim(
+        name, kind, paper, _plain(measured), "holds" if holds else "differs", " ".join(words)
+    )
+
+
+def _error(ours: float | None, theirs: float) -> float:
+    if ours == theirs:
+        return 0
+    return inf if ours is None or not theirs else ours / theirs - 1
+
+
+def _plain(values: Values) -> dict[str, float | None]:
+    """As JSON can hold them: no numpy types, and no NaN."""
+    found = {k: None if v is None or isnan(v) or v == inf else float(v) for k, v in values.items()}
+    return {k: int(v) if v is not None and v.is_integer() else v for k, v in found.items()}

@@ -9,7 +9,7 @@ from typing import Any
 
 from experiments.contenders import Options
 from experiments.harness.errors import InputError, choose, within
-from experiments.harness.exchange import Scenario
+from experiments.harness.exchange import STATES, Scenario
 from experiments.harness.units import (
     DURATION,
     RATE,
@@ -31,7 +31,6 @@ from protocols.tls import SUITES
 from sim import Profile
 
 _DROP = re.compile(r"(up|down)(-data)?:([1-9]\d{0,8}(?:,[1-9]\d{0,8})*)", re.ASCII)
-_STATES = ("known", "resumed")
 
 
 def _option(default: Any, metavar: str | None, text: str) -> Any:
@@ -54,7 +53,7 @@ class Conditions:
     middlebox: Sequence[str] = _option((), "NAME", "Repeatable; the first is nearest the client.")
     request: str = _option("100B", "SIZE", "kB is 1,000 bytes and KiB 1,024.")
     response: str = _option("14kB", "SIZE", "The size of the response.")
-    state: str = _option("known", "STATE", "known, or resumed after an earlier connection.")
+    state: str = _option("known", "STATE", "cold (with a look-up), known or resumed.")
     cc: str | None = _option(None, "NAME", "reno, cubic or bbr.  [default: cubic; McTiny: bbr]")
     initial_window: int | None = _option(None, "N", "In packets.  [default: 10; McTiny: 20]")
     suite: str = _option("p256", "NAME", "For the protocols built on TLS: p256 or x25519.")
@@ -74,7 +73,7 @@ class Conditions:
             options=Options(cc, self.initial_window, choose("suite", self.suite, SUITES)),
             request=round(SIZE.parse("request", self.request, "1B", "500MB")),
             response=round(SIZE.parse("response", self.response, "1B", "500MB")),
-            resumed=choose("state", self.state, _STATES) == "resumed",
+            state=choose("state", self.state, STATES),
             timeout=round(DURATION.parse("timeout", self.timeout, "1us", "24h")),
         )
 
@@ -88,7 +87,7 @@ class Conditions:
             *(["IPv6"] if self.ipv6 else []),
             f"{show_size(scenario.request)} request",
             f"{show_size(scenario.response)} response",
-            *(["resumed"] if scenario.resumed else []),
+            *([scenario.state] if scenario.state != "known" else []),
             f"CPU {scenario.cpu}",
         ]
         return ", ".join(words)

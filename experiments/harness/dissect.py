@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from importlib import import_module
 
+from scapy.layers.dns import DNS
 from scapy.layers.inet import IP, TCP
 from scapy.layers.inet6 import IPv6
 from scapy.packet import Packet
@@ -32,6 +33,10 @@ class Narrator:
 
     def describe(self, data: bytes) -> str:
         packet = dissect(self._protocol, data)
+        if DNS in packet:
+            question = packet[DNS].qd[0]
+            kind = "answer" if packet[DNS].qr else "query"
+            return f"DNS {kind}: {question.sprintf('%qtype%')} {question.qname.decode()}"
         content: str = import_module(self._layers).describe(packet) if self._layers else ""
         if TCP not in packet:
             return content or "UDP"

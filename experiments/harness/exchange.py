@@ -1,14 +1,18 @@
 """One request and response over one protocol, on a network of its own."""
 
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Protocol, cast
 
 from experiments.contenders import Options, Unsupported, contender
 from experiments.workloads.request import Requester, Service
+from experiments.workloads.visits import Connect, Visit, visit
 from netmodels.path import Path
 from protocols.runtime import SECOND
 from sim import Network, Profile, Seeds, Stalled
 
+STATES = ("cold", "known", "resumed")
+"""The client has only the server's name; or knows the server; or has connected to it before."""
 _QUIET_TIME = 3600 * SECOND  # longer than any protocol keeps anything
 
 
@@ -19,8 +23,8 @@ class Scenario:
     options: Options = field(default_factory=Options)
     request: int = 100
     response: int = 14_000
-    resumed: bool = False
-    """Whether an earlier connection runs first, and leaves its state."""
+    state: str = "known"
+    """One of `STATES`."""
     timeout: int = 120 * SECOND
 
 
@@ -59,83 +63,82 @@ class Exchange:
         self.protocol, self.scenario, self.seeds = protocol, scenario, seeds
         self.network = Network(scenario.path, Profile.named(scenario.cpu), seeds, faults=False)
         self.client, self.server = self.network.add_client(), self.network.add_server()
-        self.contender = contender(protocol)(scenario.options, seeds)
+        options = replace(scenario.options, resume=scenario.state == "resumed")
+        self.contender = contender(protocol)(options, seeds)
         self.service = Service.draw(seeds.stream("payload"), scenario.request, scenario.response)
-        self._start = 0
-        self._new_requester()
+        self._requester: Requester | None = None
 
     def run(self, *observers: Observer) -> Outcome:
         try:
-            self._set_up()
+            connect = self._set_up()
             self._start_measuring()
             for observer in observers:
                 observer.attach(self.network)
-            status, reason = self._request()
+            result, received = self._visit(connect)
         except Unsupported as why:
             self._start_measuring()
-            status, reason = "unsupported", str(why)
+            return self._outcome("unsupported", str(why))
         except Stalled as why:
-            status, reason = "failed", str(why)
-        return self._outcome(status, reason)
+            return self._outcome("failed", str(why))
+        if result.complete_s is not None:
+            return self._outcome("ok", None, result)
+        if result.error:
+            return self._outcome("failed", str(result.error), result)
+        arrived = f"{received} of {self.scenario.response} bytes arrived"
+        return self._outcome(
+            "timeout", f"{arrived} in {self.scenario.timeout / SECOND:g} s", result
+        )
 
     def finish(self) -> None:
-        """Close a connection that succeeded, and wait until every lifetime has passed."""
-        self._close()
-        self.network.clock.run(self.network.clock.now + _QUIET_TIME)
+        """Close the connection, and wait until every lifetime has passed."""
+        self._close_and_wait(_QUIET_TIME)
 
-    def _set_up(self) -> None:
-        if self.scenario.resumed and not self.contender.resumes:
-            raise Unsupported(f"resumption is not built for {self.contender.title}")
-        self.contender.serve(self.server, self.service)
-        self._prepare()
-        if self.scenario.resumed:
-            self._request()
-            self._close()
-            self.network.clock.run(self.network.clock.now + SECOND + 10 * self.scenario.path.rtt)
-            self._new_requester()
-            self._prepare()
-
-    def _prepare(self) -> None:
-        self.contender.prepare(self.client, self.server.address)
-        self.network.settle()
-
-    def _new_requester(self) -> None:
-        ended = self._ended = self.network.clock.event()
-        # The handler that ends the exchange may be ahead of the clock, by the work that it did.
-        self._requester = Requester(
-            self.client,
-            self.service,
-            lambda: self.network.clock.call_at(self.client.now, ended.succeed, None),
-        )
+    def _set_up(self) -> Connect:
+        used, client, server = self.contender, self.client, self.server
+        pause = SECOND + 10 * self.scenario.path.rtt
+        if self.scenario.state == "resumed" and not used.resumes:
+            raise Unsupported(f"resumption is not built for {used.title}")
+        used.serve(server, self.service)
+        if self.scenario.state == "cold":
+            resolver = self.network.add_server("resolver")
+            used.serve_name(resolver, server)
+            used.prepare_cold(client, resolver.address)
+            self._close_and_wait(pause)
+            return partial(used.connect_by_name, client, resolver.address)
+        connect = partial(used.connect, client, server.address)
+        if self.scenario.state == "resumed":
+            used.prepare(client, server.address)
+            self.network.settle()
+            self._visit(connect)
+            self._close_and_wait(pause)
+        used.prepare(client, server.address)
+        return connect
 
     def _start_measuring(self) -> None:
         network = self.network
-        self._start, self.contender.fallback = network.clock.now, None
+        network.settle()
         network.start_faults()
+        self.contender.fallback = None
         for side in (network.clients, network.servers):
             side.packets = side.bytes = 0
         for host in (self.client, self.server):
             host.cpu.time_by_operation.clear()
             host.memory.peak = host.memory.used
 
-    def _request(self) -> tuple[str, str | None]:
-        clock, requester = self.network.clock, self._requester
-        self.client.run(lambda: self.contender.connect(self.client, self.server.address, requester))
-        if not clock.run_until(self._ended, clock.now + self.scenario.timeout):
-            requester.complete = None
-            arrived = f"{requester.received} of {self.scenario.response} bytes"
-            return "timeout", f"{arrived} arrived in {self.scenario.timeout / SECOND:g} s"
-        return ("failed", str(requester.error)) if requester.error else ("ok", None)
+    def _visit(self, connect: Connect) -> tuple[Visit, int]:
+        clock = self.network.clock
+        process = clock.process(visit(self.client, connect, self.service, self.scenario.timeout))
+        result, requester = cast(tuple[Visit, Requester], clock.run(process))
+        self._requester = requester
+        return result, requester.received
 
-    def _close(self) -> None:
-        if self._requester.complete is not None:
-            self.client.run(self._requester.transport.close)
+    def _close_and_wait(self, time: int) -> None:
+        if self._requester:
+            self.client.run(self._requester.close)
+        self.network.clock.run(self.network.clock.now + time)
 
-    def _outcome(self, status: str, reason: str | None) -> Outcome:
-        def seconds(time: int | None) -> float | None:
-            return None if time is None else (time - self._start) / SECOND
-
-        used, requester, network = self.contender, self._requester, self.network
+    def _outcome(self, status: str, reason: str | None, result: Visit | None = None) -> Outcome:
+        used, network = self.contender, self.network
         return Outcome(
             protocol=self.protocol,
             trial=self.seeds.trial,
@@ -146,9 +149,9 @@ class Exchange:
             status=status,
             reason=reason,
             fallback=used.fallback,
-            first_send_s=seconds(requester.first_send),
-            first_byte_s=seconds(requester.first_byte),
-            complete_s=seconds(requester.complete),
+            first_send_s=result.first_send_s if result else None,
+            first_byte_s=result.first_byte_s if result else None,
+            complete_s=result.complete_s if result else None,
             packets_up=network.clients.packets,
             packets_down=network.servers.packets,
             bytes_up=network.clients.bytes,

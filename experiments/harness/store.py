@@ -65,7 +65,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 def read_table(folder: Path) -> pd.DataFrame:
     try:
-        return pd.read_csv(folder / TABLE, float_precision="round_trip")
+        return pd.read_csv(folder / TABLE)
     except ValueError as error:
         raise InputError(f"{folder / TABLE} is not a table that a run wrote: {error}") from None
 

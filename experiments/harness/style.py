@@ -13,10 +13,13 @@ from experiments.harness.errors import InputError
 _LOOKS = {
     "tcp": ("#7f7f7f", "o"),
     "tfo": ("#7f7f7f", "P"),
+    "tls12": ("#000000", "d"),
+    "tls12-false-start": ("#000000", "x"),
     "tls13": ("#0072b2", "s"),
     "tls13-tfo": ("#56b4e9", "X"),
     "minimalt": ("#009e73", "^"),
     "tcpcrypt": ("#cc79a7", "v"),
+    "tcpcrypt-rfc": ("#882255", "h"),
     "mctiny": ("#d55e00", "D"),
     "ucobs": ("#b8a900", "<"),
     "utls": ("#b8a900", ">"),

@@ -88,16 +88,27 @@ class Requester(_Peer):
         self.first_byte: int | None = None
         self.complete: int | None = None
         self.error: Exception | None = None
+        self._made = self._closed = False
+
+    def close(self) -> None:
+        """Now or, if there is no connection yet, as soon as there is one."""
+        self._closed = True
+        if self._made:
+            self.transport.close()
 
     def connection_made(self, transport: Transport) -> None:
         super().connection_made(transport)
-        self._send(self._request, self._on_first_send)
+        self._made = True
+        if self._closed:
+            transport.close()
+        else:
+            self._send(self._request, self._on_first_send)
 
     def data_received(self, data: bytes) -> None:
         if self.first_byte is None:
             self.first_byte = self._runtime.now
         super().data_received(data)
-        if self.received == len(self._expected) and self.complete is None:
+        if self.received == len(self._expected) and not (self.complete or self.error):
             self.complete = self._runtime.now
             self._on_end()
 

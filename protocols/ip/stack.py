@@ -20,7 +20,9 @@ class Ip:
         self._output = output
 
     def send(self, destination: Address, protocol: int, payload: bytes) -> None:
-        packet = Packet(self.address, destination, protocol, payload).encode()
+        self.send_raw(Packet(self.address, destination, protocol, payload).encode())
+
+    def send_raw(self, packet: bytes) -> None:
         self.runtime.charge("packet.send", len(packet))
         self._output(packet)
 

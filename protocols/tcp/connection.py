@@ -130,6 +130,8 @@ class Connection:
         if state is State.CLOSED:
             for part in (self.handshake, self.sender, self.receiver, self._timer):
                 part.stop()
+            if self.channel.extension:
+                self.channel.extension.detach()
         elif state in (State.FIN_WAIT_2, State.TIME_WAIT):
             self._timer.start(self.runtime.now + LINGER)
         self._account()

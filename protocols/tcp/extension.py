@@ -27,6 +27,9 @@ class Extension:
         self.connection = connection
         return application
 
+    def detach(self) -> None:
+        """The connection is gone, TIME-WAIT and all."""
+
     def seal(self, segment: Segment, offset: int, acked: int) -> None:
         """Add options to, or replace the payload of, each transmission as it leaves."""
 

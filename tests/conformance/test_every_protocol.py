@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from scapy.layers.inet import TCP, UDP
 
-from experiments.contenders import NAMES, Options
+from experiments.contenders import NAMES, Options, contender
 from experiments.harness.dissect import describe, dissect
 from netmodels.delay import Corruption, Duplication, Jitter, Reordering
 from netmodels.loss import RandomLoss, ScriptedLoss
@@ -18,6 +18,12 @@ every_protocol = pytest.mark.parametrize("protocol", NAMES)
 ROUND_TRIPS = {
     "tcp": 2, "tfo": 2, "tls13": 3, "tls13-tfo": 3, "minimalt": 1,
     "tcpcrypt": 3, "ucobs": 2, "utls": 3, "turbotls": 2,
+    "tls12": 4, "tls12-false-start": 3, "tcpcrypt-rfc": 3,
+}  # fmt: skip
+RESUMED_ROUND_TRIPS = {
+    "tcp": 2, "tfo": 1, "tls13": 2, "tls13-tfo": 1, "minimalt": 1, "mctiny": 1,
+    "tcpcrypt": 2, "ucobs": 2, "utls": 2, "turbotls": 1,
+    "tls12": 3, "tls12-false-start": 3, "tcpcrypt-rfc": 2,
 }  # fmt: skip
 
 
@@ -148,3 +154,35 @@ def test_tshark_finds_nothing_wrong(protocol, ipv6, tmp_path):
     )
     output = tshark(tmp_path / "capture.pcapng", *checks, "-Y", f"{good} && !_ws.malformed")
     assert len(output.splitlines()) == len(packets)
+
+
+@every_protocol
+@pytest.mark.parametrize("state", ["cold", "resumed"])
+@pytest.mark.parametrize("trial", range(3))
+def test_it_delivers_through_loss_from_every_state(protocol, state, trial):
+    if state == "resumed" and not contender(protocol).resumes:
+        pytest.skip("it has no resumption")
+    loss = (RandomLoss(0.1),)
+    outcome, run, _ = exchange(
+        protocol, FAST.with_faults(loss, loss), trial, "default", state=state
+    )
+    assert outcome.status == "ok"
+    assert_nothing_is_left(run)
+
+
+@every_protocol
+def test_a_look_up_costs_one_round_trip(protocol):
+    cold, known = (exchange(protocol, state=state)[0] for state in ("cold", "known"))
+    assert cold.first_send_s - known.first_send_s == pytest.approx(0.1, abs=0.001)
+
+
+@pytest.mark.conformance
+@every_protocol
+def test_round_trips_when_resumed(protocol):
+    if not contender(protocol).resumes:
+        pytest.skip("it has no resumption")
+    outcome, run, packets = exchange(protocol, state="resumed")
+    assert (outcome.status, outcome.fallback) == ("ok", None)
+    assert outcome.first_byte_s / 0.1 == pytest.approx(RESUMED_ROUND_TRIPS[protocol], abs=0.01)
+    wire = b"".join(packet.data for packet in packets)
+    assert (run.service.request[:40] in wire) == (outcome.suite is None)

@@ -1,1 +1,5 @@
 """TurboTLS: TLS connection establishment with 1 less round trip (2023)."""
+
+EXPERIMENTS = {
+    "turbotls-latency": ("latency", "Figure 8 and Appendix A, for P-256: latency on four paths"),
+}

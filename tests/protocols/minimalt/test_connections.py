@@ -19,7 +19,7 @@ def tids(bench):
 
 
 def test_the_default_response_takes_two_round_trips_and_one_in_a_live_tunnel():
-    fresh, reused = (exchange("minimalt", cpu="default", resumed=r) for r in (False, True))
+    fresh, reused = (exchange("minimalt", cpu="default", state=s) for s in ("known", "resumed"))
     assert [round(outcome.complete_s, 2) for outcome, _, _ in (fresh, reused)] == [0.2, 0.1]
     assert fresh[1].server.cpu.time_by_operation["x25519.exchange"]
     assert set(reused[1].server.cpu.time_by_operation) == {

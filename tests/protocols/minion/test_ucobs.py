@@ -101,7 +101,9 @@ def test_a_bad_record_ends_the_connection_with_its_reason(stream, reason):
 
 def test_scapy_names_whole_and_partial_records():
     _, _, packets = exchange("ucobs")
-    assert "uCOBS datagram(104)" in [describe("ucobs", packet.data) for packet in packets]
+    assert "seq 1-108: uCOBS datagram(104)" in [
+        describe("ucobs", packet.data) for packet in packets
+    ]
     segment = framed(ONE, TWO, THREE)[6:-3]
     layers = list(UcobsRecord(segment).iterpayloads())
     assert [layer.mysummary() for layer in layers] == ["part(4)", "datagram(7)", "part(7)"]

@@ -112,12 +112,12 @@ def test_symmetric_specs(specs, allowed):
 def test_scapy_names_the_packets_and_reads_the_same_messages():
     packets = [packet.data for packet in exchange("tcpcrypt")[2]]
     assert [describe("tcpcrypt", packet) for packet in packets[:6]] == [
-        "SYN, tcpcrypt HELLO",
-        "SYN ACK, tcpcrypt PKCONF",
-        "tcpcrypt INIT1(292)",
-        "tcpcrypt INIT2(264)",
-        "ACK, tcpcrypt MAC",
-        "tcpcrypt MAC, encrypted(100)",
+        "SYN: tcpcrypt HELLO",
+        "SYN ACK: tcpcrypt PKCONF",
+        "seq 1-293: tcpcrypt INIT1(292)",
+        "seq 1-265: tcpcrypt INIT2(264)",
+        "ACK 1: tcpcrypt MAC",
+        "seq 1-101: tcpcrypt MAC, encrypted(100)",
     ]
     ours = wire.Init1.decode(segment_of(packets[2]).payload)
     theirs = dissect("tcpcrypt", packets[2])[layers.Init1]

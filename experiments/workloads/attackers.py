@@ -1,0 +1,38 @@
+"""Attackers are hosts of the simulator. They send real packets, and their own CPU pays."""
+
+from collections.abc import Callable
+from random import Random
+
+from protocols.ip import Address
+from protocols.runtime import SECOND
+from sim import Host
+
+
+def spoofed_address(random: Random, like: Address) -> Address:
+    """One that no host has, so the attacker never sees a reply: 240/4, or 2001:db8:f::/48."""
+    if len(like) == 4:
+        return (0xF << 28 | random.getrandbits(28)).to_bytes(4)
+    return bytes.fromhex("20010db8000f") + random.randbytes(10)
+
+
+def repeat(attacker: Host, random: Random, rate: float, action: Callable[[], object]) -> None:
+    """Act `rate` times a second, at Poisson times, or as fast as the attacker's CPU allows."""
+    due = attacker.now
+
+    def act() -> None:
+        action()
+        schedule()
+
+    def schedule() -> None:
+        nonlocal due
+        due += round(random.expovariate(rate) * SECOND)
+        timer.start(due)
+
+    timer = attacker.timer(act)
+    if rate:
+        schedule()
+
+
+def flood(attacker: Host, random: Random, rate: float, make: Callable[[], bytes]) -> None:
+    """Send whole IP packets, with whatever source `make` gives them, `rate` times a second."""
+    repeat(attacker, random, rate, lambda: attacker.ip.send_raw(make()))
