@@ -98,7 +98,7 @@ def main() -> None:
     errors, within = [], 0
     for number in range(arguments.first, arguments.first + arguments.cases):
         case = draw(number)
-        linux = float(subprocess.check_output([*command, str(number)]))
+        linux = median(float(subprocess.check_output([*command, str(number)])) for _ in range(3))
         exchange = Exchange("tcp", case.scenario())
         ours = exchange.run().complete_s or float("nan")
         timed_out = exchange.server.counters.keys() & {

@@ -50,7 +50,7 @@ class Bbr(Controller):
         self._probe_rtt_until: int | None = None
         self._probe_rtt_round_done = False
         self._saved_window = 0
-        self._conserving = False
+        self._conserving = self._new_recovery = False
 
     def on_send(self, packet: Sent) -> None:
         self._meter.on_send(packet)
@@ -90,8 +90,7 @@ class Bbr(Controller):
 
     def on_congestion(self) -> None:
         self._save_window()
-        self.window = self.flight.in_flight + 1
-        self._conserving, self._round_end = True, self._meter.delivered
+        self._new_recovery = True
 
     def on_timeout(self, first: bool) -> None:
         self._save_window()
@@ -192,6 +191,9 @@ class Bbr(Controller):
 
     def _set_window(self, ack: Ack) -> None:
         window = max(self.window - ack.lost, 1)
+        if self._new_recovery and self.flight.phase is Phase.FAST_RECOVERY:
+            window, self._conserving, self._round_end = 1, True, self._meter.delivered
+        self._new_recovery = False
         if self._conserving:  # the first round of recovery sends one packet for each that left
             window = max(window, self.flight.in_flight + ack.delivered)
         elif self._pipe_full:

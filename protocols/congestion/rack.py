@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Generic
 
 from protocols.congestion.flight import Flight, P, Phase
+from protocols.runtime import MS
 
 DUPLICATE_THRESHOLD = 3  # RFC 5681 §3.2
+TIMER_SLACK = 2 * MS  # what Linux adds to the waits of RFC 8985
 _PERSISTENCE = 16  # recoveries for which a wider window lasts, §6.2 step 4
 
 
@@ -20,7 +22,7 @@ class Rack(Generic[P]):
         self._widen_from = 0
         self.reordering_seen = False
         self.deadline: int | None = None
-        """When a packet that is still in doubt will be lost."""
+        """When every packet that is still in doubt will be lost."""
 
     def observe(self, packets: Sequence[P], now: int) -> None:
         """Steps 2 and 3, for newly acknowledged packets."""
@@ -57,9 +59,9 @@ class Rack(Generic[P]):
             if packet.serial >= self._latest:
                 break
             if packet.sent_at + wait > now:
-                self.deadline = packet.sent_at + wait
-                break
-            lost.append(packet)
+                self.deadline = packet.sent_at + wait + TIMER_SLACK
+            else:
+                lost.append(packet)
         for packet in lost:
             self._flight.lose(packet)
         return len(lost)

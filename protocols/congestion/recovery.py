@@ -12,13 +12,12 @@ from typing import Generic, Protocol
 from protocols.congestion.controller import Ack, Controller
 from protocols.congestion.cubic import Cubic
 from protocols.congestion.flight import Flight, P, Phase
-from protocols.congestion.rack import DUPLICATE_THRESHOLD, Rack
+from protocols.congestion.rack import DUPLICATE_THRESHOLD, TIMER_SLACK, Rack
 from protocols.congestion.rtt import MIN_MARGIN
 from protocols.runtime import MS, SECOND, Runtime
 
 ECHO_TICK = MS
 """The resolution of an echoed send time."""
-_PROBE_SLACK = 2 * MS
 
 
 @dataclass(frozen=True)
@@ -261,7 +260,7 @@ class Recovery(Generic[P]):
             self._loss_timer.start(self._rack.deadline)
         elif self._may_probe():
             # §7.2: the ACK of a lone packet may be delayed.
-            slack = MIN_MARGIN if len(self.flight.outstanding) == 1 else _PROBE_SLACK
+            slack = MIN_MARGIN if len(self.flight.outstanding) == 1 else TIMER_SLACK
             wait = 2 * self.flight.rtt.smoothed + slack
             self._loss_timer.start(min(self._probe_at + wait, self._timeout_at))
         else:

@@ -127,7 +127,17 @@ class TestSender:
     def test_rack_waits_a_quarter_of_a_round_trip_for_reordering(self):
         tcp = sending(3)
         assert not tcp.send(1, 1, sack=[(edge(1), edge(2))])
-        assert not tcp.wait(24.9) and starts(tcp.wait(0.1)) == [0]
+        assert not tcp.wait(26.9) and starts(tcp.wait(0.1)) == [0]
+
+    def test_one_reordering_timer_settles_all_that_are_in_doubt(self):
+        tcp = Script(RENO).establish()
+        for _ in range(3):
+            tcp.connection.write(bytes(MSS))
+            tcp.wait(5)
+        tcp.wait(95)
+        tcp.send(1, 1, sack=[(edge(2), edge(3))])
+        assert not tcp.wait(21.9) and starts(tcp.wait(0.1)) == [0]
+        assert not tcp.wait(100)  # both are lost, and the reduced window holds one
 
     def test_rack_finds_a_lost_retransmission(self):
         tcp = sending(30)
