@@ -4,8 +4,10 @@ Each end is an `Extension` of the one TCP, and the application needs no change. 
 `Stream`, which has the session ID.
 """
 
+from protocols.tcpcrypt.cache import Cache
 from protocols.tcpcrypt.client import Client
+from protocols.tcpcrypt.negotiation import Preferences
 from protocols.tcpcrypt.server import Server
 from protocols.tcpcrypt.stream import Stream
 
-__all__ = ["Client", "Server", "Stream"]
+__all__ = ["Cache", "Client", "Preferences", "Server", "Stream"]

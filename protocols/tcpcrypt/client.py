@@ -1,13 +1,14 @@
 """The client. It holds the RSA key, which is how the slides "push expensive operations" to it."""
 
-from collections.abc import Callable
-
 from protocols.codec import BadPacket
 from protocols.crypto import rsa
 from protocols.runtime import Secret
+from protocols.streams import StreamProtocol
+from protocols.tcp import Connection
 from protocols.tcp.wire import ACK, Segment
 from protocols.tcpcrypt import schedule, wire
-from protocols.tcpcrypt.session import Phase, Session
+from protocols.tcpcrypt.negotiation import Phase, Preferences
+from protocols.tcpcrypt.session import Session
 
 
 class Client(Session):
@@ -17,17 +18,35 @@ class Client(Session):
     offer = wire.Suboption(wire.HELLO)
     init_flag = wire.Suboption(wire.INIT1)
 
-    def __init__(self, key: Secret, on_fallback: Callable[[], None] = lambda: None) -> None:
-        super().__init__(on_fallback)
+    def __init__(
+        self, key: Secret, preferences: Preferences = Preferences(), *, refuse_resets: bool = False
+    ) -> None:
+        super().__init__(preferences, refuse_resets=refuse_resets)
         self._key = key
         self._key_specs = b""
 
+    def attach(self, connection: Connection, application: StreamProtocol) -> StreamProtocol:
+        if cached := self._take_cached(connection.channel.remote[0]):
+            name = schedule.secret_name(connection.runtime, cached.secret.value)
+            self.offer = wire.Suboption(wire.NEXTK1, name)
+        return super().attach(connection, application)
+
+    def _cache_name(self, secret: bytes) -> bytes:
+        return self.connection.channel.remote[0]
+
     def _on_syn(self, syn: Segment) -> bool:
-        self._key_specs = wire.suboptions(syn).get(wire.PKCONF, b"")
-        if not (syn.flags & ACK and wire.allows_rsa_2048(self._key_specs)):
+        answer = wire.suboptions(syn) if syn.flags & ACK else {}
+        if self._cached and wire.NEXTK2 in answer:
+            self._check_nothing_is_written()
+            self._make_room()
+            self._derive_keys(self._cached.secret.value)
+            self._start_encrypting(self._cached.secret.value)
+            return True
+        self._erase_cached()
+        self._key_specs = answer[wire.PKCONF].body if wire.PKCONF in answer else b""
+        if not (wire.allows_rsa_2048(self._key_specs) and self._init_fits(syn)):
             return False
-        if self.connection.sender.queue.size:
-            raise RuntimeError("with tcpcrypt, write to the transport that connection_made gives")
+        self._check_nothing_is_written()
         nonce, public = self._runtime.random(wire.NONCE_SIZE), rsa.public_key(self._key.value)
         self._send_init(wire.Init1(wire.SYMMETRIC_OFFER, nonce, wire.RSA_2048, public).encode())
         return True
@@ -49,4 +68,4 @@ class Client(Session):
         if len(nonce) != wire.NONCE_SIZE:
             raise BadPacket("tcpcrypt: bad INIT2")
         secret = schedule.session_secret(self._runtime, nonce, self._key_specs, init1, init2)
-        self._start_encrypting(secret, segment)
+        self._finish_exchange(secret, segment)

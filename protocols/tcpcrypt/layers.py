@@ -17,9 +17,15 @@ _CRYPT, _MAC = 69, 70
 _SUBOPTIONS = {
     b"": "HELLO",
     b"\x01": "HELLO",
-    b"\x41": "PKCONF",
+    b"\x02": "HELLO, aware",
+    b"\x04": "NEXTK2",
+    b"\x05": "NEXTK2, aware",
     b"\x06": "INIT1",
     b"\x07": "INIT2",
+    b"\x41": "PKCONF",
+    b"\x42": "PKCONF, aware",
+    b"\x84": "NEXTK1",
+    b"\x85": "NEXTK1, aware",
 }
 
 
@@ -74,6 +80,7 @@ def _name_option(segment: Packet) -> str:
 
 def describe(packet: Packet) -> str:
     name, size = _name_option(packet[TCP]), len(packet[TCP].payload)
-    if name == "MAC" and size:
-        return f"tcpcrypt MAC, encrypted({size})"
+    if name == "MAC":
+        rekey = "REKEY, " if _CRYPT in dict(packet[TCP].options) else ""
+        return f"tcpcrypt {rekey}MAC" + (f", encrypted({size})" if size else "")
     return name and f"tcpcrypt {name}" + (f"({size})" if size else "")

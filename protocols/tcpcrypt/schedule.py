@@ -4,9 +4,9 @@ from enum import IntEnum
 
 from protocols.crypto.symmetric import mac
 from protocols.runtime import Machine
-from protocols.tcpcrypt.wire import Init1, Init2
+from protocols.tcpcrypt.wire import NAME_SIZE, Init1, Init2
 
-_SESSION_ID, _MASTER_KEY = 0, 2
+_SESSION_ID, _NEXT_SECRET, _MASTER_KEY = 0, 1, 2
 _AES_KEY_SIZE = 16
 
 
@@ -29,7 +29,18 @@ def session_id(machine: Machine, secret: bytes) -> bytes:
     return _derive(machine, secret, _SESSION_ID)
 
 
+def secret_name(machine: Machine, secret: bytes) -> bytes:
+    """What NEXTK1 calls a cached secret."""
+    return session_id(machine, secret)[:NAME_SIZE]
+
+
+def next_secret(machine: Machine, secret: bytes) -> bytes:
+    """ss[i+1], from ss[i]."""
+    return _derive(machine, secret, _NEXT_SECRET)
+
+
 def master_key(machine: Machine, secret: bytes) -> bytes:
+    """mk[0] from a session secret, or mk[j+1] from mk[j]."""
     return _derive(machine, secret, _MASTER_KEY)
 
 

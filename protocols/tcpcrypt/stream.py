@@ -1,4 +1,4 @@
-"""What the application sees: its own bytes, with INIT1 and INIT2 taken out."""
+"""What the application sees, in both versions: its own bytes, and the session ID."""
 
 from collections.abc import Callable
 
@@ -8,34 +8,44 @@ from protocols.streams import Layer, StreamProtocol, Transport
 class Stream(Layer):
     """The application's connection is made once it is known whether there is encryption."""
 
-    def __init__(self, application: StreamProtocol, on_lost: Callable[[], None]) -> None:
+    def __init__(self, application: StreamProtocol, rekey: Callable[[], None]) -> None:
         super().__init__(application)
         self.session_id: bytes | None = None
         """Equal at both ends unless there is a man in the middle. None means plain TCP."""
-        self._on_lost = on_lost
+        self.peer_aware = False
+        """Whether the session is encrypted, and the peer set the application-aware flag."""
+        self._rekey = rekey
         self._hidden = 0
-        self._settled = self._made = False
+        self._settled = self._made = self._lost = False
+
+    def rekey(self) -> None:
+        """Move both directions to new keys, and erase the old, unless that is under way."""
+        if self.session_id is None:
+            raise RuntimeError("a connection that fell back to plain TCP has no keys to change")
+        if not self._lost:
+            self._rekey()
 
     def settle(self, session_id: bytes | None, hidden: int = 0) -> None:
         """The negotiation is over, and the peer's first `hidden` bytes were part of it."""
         self.session_id, self._hidden, self._settled = session_id, hidden, True
+        self.peer_aware &= session_id is not None
+
+    def announce(self) -> None:
+        if self._settled and not self._made:
+            self._made = True
+            self.application.connection_made(self)
 
     def connection_made(self, transport: Transport) -> None:
         self.transport = transport
-        self._announce()
+        self.announce()
 
     def data_received(self, data: bytes) -> None:
         if self._hidden:
             data, self._hidden = data[self._hidden :], max(self._hidden - len(data), 0)
-            self._announce()
-        if data:
+            self.announce()
+        if data and not self._lost:
             self.application.data_received(data)
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._on_lost()
+        self._lost = True
         super().connection_lost(error)
-
-    def _announce(self) -> None:
-        if self._settled and not self._made:
-            self._made = True
-            self.application.connection_made(self)

@@ -7,11 +7,14 @@ from protocols.tcp.wire import Option, Segment
 
 CRYPT, MAC = 69, 70
 """TCP option kinds."""
-HELLO, INIT1, INIT2, PKCONF = 0x01, 0x06, 0x07, 0x41
+HELLO, NEXTK2, INIT1, INIT2, PKCONF, REKEY, NEXTK1 = 0x01, 0x04, 0x06, 0x07, 0x41, 0x83, 0x84
 """Suboptions of CRYPT."""
 _HAS_LENGTH, _FIXED_SIZE = 0x40, 0x80  # the opcodes from each on
 
 NONCE_SIZE = 16
+NAME_SIZE = 9
+"""How much of the next session ID names a cached secret."""
+_BODY_SIZES = {REKEY: 5, NEXTK1: NAME_SIZE}
 
 RSA_2048 = bytes([2, 4, 4])
 """A public-key spec: the algorithm, then its least and greatest size in units of 512 bits."""
@@ -26,31 +29,38 @@ SYMMETRIC_OFFER = AES_128_CTR + _ANY + _ANY + HMAC_SHA1
 class Suboption:
     opcode: int
     body: bytes = b""
+    aware: bool = False
+    """The application-aware flag. A suboption of a SYN sets it by taking the next opcode."""
 
     def encode(self) -> Option:
         """As a whole CRYPT option."""
-        if self.opcode == HELLO:
+        if self == Suboption(HELLO):
             return CRYPT, b""
-        length = [2 + len(self.body)] if self.opcode >= _HAS_LENGTH else []
-        return CRYPT, bytes([self.opcode, *length]) + self.body
+        length = [2 + len(self.body)] if _HAS_LENGTH <= self.opcode < _FIXED_SIZE else []
+        return CRYPT, bytes([self.opcode + self.aware, *length]) + self.body
 
     @classmethod
     def decode_all(cls, option: bytes) -> list["Suboption"]:
         reader, found = Reader(option, "tcpcrypt"), []
         while reader:
             opcode = reader.uint(1)
-            if opcode >= _FIXED_SIZE:
+            aware = opcode - 1 in (HELLO, PKCONF, NEXTK1, NEXTK2)
+            opcode -= aware
+            if opcode in _BODY_SIZES:
+                body = reader.take(_BODY_SIZES[opcode])
+            elif opcode >= _FIXED_SIZE:
                 raise BadPacket("tcpcrypt: suboption of unknown size")
-            body = reader.take(reader.uint(1) - 2) if opcode >= _HAS_LENGTH else b""
-            found.append(cls(opcode, body))
+            else:
+                body = reader.take(reader.uint(1) - 2) if opcode >= _HAS_LENGTH else b""
+            found.append(cls(opcode, body, aware))
         return found or [cls(HELLO)]
 
 
-def suboptions(segment: Segment) -> dict[int, bytes]:
+def suboptions(segment: Segment) -> dict[int, Suboption]:
     """By opcode. A malformed option counts as none, as it would for a peer without tcpcrypt."""
     option = segment.option(CRYPT)
     try:
-        return {} if option is None else {s.opcode: s.body for s in Suboption.decode_all(option)}
+        return {} if option is None else {s.opcode: s for s in Suboption.decode_all(option)}
     except BadPacket:
         return {}
 

@@ -8,7 +8,7 @@ from netmodels.loss import ScriptedLoss
 from protocols.ip.wire import Packet
 from protocols.runtime import MS
 from protocols.tcp.wire import ACK, FIN, MASK, MSS, PSH, RST, SACK, SYN, Segment
-from protocols.tcpcrypt.session import OFFERS, SESSION_BYTES
+from protocols.tcpcrypt.negotiation import OFFERS, SESSION_BYTES
 from protocols.tcpcrypt.wire import CRYPT, MAC
 from sim import Seeds
 from tests.support import FAST, Pair, Recorder, Tamper, exchange
@@ -125,7 +125,7 @@ def test_every_segment_after_the_handshake_has_a_mac():
     talk = Talk(down=lose(5))
     assert talk.server.counters["retransmissions"] == 1
     assert SESSION_BYTES in talk.server.memory.entries.values()
-    assert sum("tcpcrypt" in label for label, _ in talk.server.keys.seize()) == 4
+    assert sum("tcpcrypt" in label for label, _ in talk.server.keys.seize()) == 5
     talk.assert_encrypted()
     for up in (True, False):
         later = talk.segments(up)[2:]
