@@ -1,10 +1,12 @@
 """McTiny, with a client that already has the server's long-term key."""
 
+from functools import partial
+
 from experiments.contenders.base import SERVER_NAME, Contender, Options, Unsupported
 from experiments.workloads.request import Service
 from protocols import mctiny
 from protocols.ip import Address
-from protocols.mctiny.wire import MAX_PACKET, MAX_REQUEST
+from protocols.mctiny.wire import MAX_REQUEST, check_fit
 from protocols.streams import StreamProtocol
 from sim import Host, Seeds
 
@@ -16,36 +18,51 @@ class McTiny(Contender):
     summary = "A one-time McEliece key of 1 MB, sent to a server that keeps nothing"
     layers = "protocols.mctiny.layers"
     default_policy = mctiny.POLICY
+    resumes = True
     suite = _KEM
     authenticated = True
     post_quantum = True
     port = 6960
 
-    def __init__(self, options: Options, seeds: Seeds) -> None:
+    def __init__(
+        self, options: Options, seeds: Seeds, partition: mctiny.Partition = mctiny.MCTINY6960119
+    ) -> None:
         super().__init__(options, seeds)
         self._identity: mctiny.Identity
-        self._made_ahead: dict[Host, mctiny.OneTimeKey] = {}
+        self._partition = partition
+        self._clients: dict[Host, mctiny.Client] = {}
 
     def serve(self, host: Host, service: Service) -> None:
         if len(service.request) > MAX_REQUEST:
             raise Unsupported(f"a McTiny request fits one query: at most {MAX_REQUEST:,} bytes")
-        if (shortfall := MAX_PACKET - host.udp.max_payload) > 0:
-            raise Unsupported(
-                f"the MTU is {shortfall:,} B too small for McTiny's {MAX_PACKET:,}-byte queries"
-            )
+        try:
+            check_fit(self._partition, host.udp.max_payload)
+        except ValueError as why:
+            raise Unsupported(str(why)) from None
         self._identity, secret_key = mctiny.make_identity(host, self.seeds.key(_KEM, SERVER_NAME))
         cookies = mctiny.CookieKeys(host)
         mctiny.Rotation(host, cookies)
         secret_keys = {self._identity.key_hash: secret_key}
-        server = mctiny.Server(host, secret_keys, cookies, service.respond)
+        server = mctiny.Server(host, secret_keys, cookies, service.respond, self._partition)
         mctiny.Listener(host.udp, self.port, server)
 
     def prepare(self, host: Host, server: Address) -> None:
-        if host not in self._made_ahead:
-            # Keys are dear, so every client of every trial makes the same one.
-            self._made_ahead[host] = mctiny.make_one_time_key(host, self.seeds.key(_KEM, "client"))
+        self._client(host).prepare()
 
     def connect(self, host: Host, server: Address, application: StreamProtocol) -> None:
-        self.prepare(host, server)  # a client that has no key ready pays for one now
-        key = self._made_ahead.pop(host)
-        mctiny.connect(host.udp, (server, self.port), self._identity, key, application, self.policy)
+        """A client that has no session, and no key ready, pays for a key now."""
+        self._client(host).connect((server, self.port), application)
+
+    def _client(self, host: Host) -> mctiny.Client:
+        if host not in self._clients:
+            # Keys are dear, so every client of every trial makes the same one.
+            seed = partial(self.seeds.key, _KEM, "client")
+            self._clients[host] = mctiny.Client(
+                host.udp,
+                self._identity,
+                seed,
+                self.policy,
+                self._partition,
+                resume=self.options.resume,
+            )
+        return self._clients[host]

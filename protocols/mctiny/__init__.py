@@ -1,22 +1,23 @@
 """McTiny (Bernstein and Lange, 2020): a one-time McEliece key, sent to a server that keeps none.
 
-The four tools of §10.1 are `make_identity`, `Rotation`, `Server` and `connect`.
+The four tools of §10.1 are `make_identity`, `Rotation`, `Server` and `Client`.
 """
 
-from protocols.mctiny.client import POLICY, connect
+from protocols.mctiny.client import POLICY, Client
 from protocols.mctiny.cookies import CookieKeys, Rotation
-from protocols.mctiny.keys import Identity, OneTimeKey, make_identity, make_one_time_key
+from protocols.mctiny.keys import Identity, make_identity
+from protocols.mctiny.partition import MCTINY6960119, Partition
 from protocols.mctiny.server import Listener, Server
 
 __all__ = [
+    "MCTINY6960119",
     "POLICY",
+    "Client",
     "CookieKeys",
     "Identity",
     "Listener",
-    "OneTimeKey",
+    "Partition",
     "Rotation",
     "Server",
-    "connect",
     "make_identity",
-    "make_one_time_key",
 ]

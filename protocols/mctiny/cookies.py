@@ -1,5 +1,7 @@
 """Server cookies (§6.3): what the server would remember, encrypted to itself."""
 
+from copy import copy
+
 from protocols.codec import BadPacket
 from protocols.crypto.symmetric import box, unbox
 from protocols.mctiny.keys import hash_
@@ -18,6 +20,13 @@ class CookieKeys:
         self._machine = machine
         self._keys = [machine.keys.put(_LABEL, machine.random(KEY_SIZE)) for _ in range(KEYS)]
         self._current = 0
+
+    def replicate(self, machine: Machine) -> "CookieKeys":
+        """The same keys, in another machine's store. Their way there is not modelled."""
+        replica = copy(self)
+        replica._machine = machine
+        replica._keys = [machine.keys.put(_LABEL, key.value) for key in self._keys]
+        return replica
 
     def rotate(self, key: bytes) -> None:
         """Seal with this key from now on, and erase the oldest."""
@@ -43,15 +52,20 @@ class CookieKeys:
 
 
 class Rotation:
-    """Replaces the oldest cookie key each minute. It is the only part of a server with a clock."""
+    """Replaces the oldest cookie key each minute, by the same new one in every replica.
 
-    def __init__(self, runtime: Runtime, keys: CookieKeys) -> None:
-        self._runtime, self._keys = runtime, keys
+    It is the only part of a server with a clock.
+    """
+
+    def __init__(self, runtime: Runtime, *replicas: CookieKeys) -> None:
+        self._runtime, self._replicas = runtime, replicas
         self._due = runtime.now + INTERVAL
         self._timer = runtime.timer(self._rotate)
         self._timer.start(self._due)
 
     def _rotate(self) -> None:
-        self._keys.rotate(self._runtime.random(KEY_SIZE))
+        key = self._runtime.random(KEY_SIZE)
+        for keys in self._replicas:
+            keys.rotate(key)
         self._due += INTERVAL  # not from now: a busy core must not lengthen a key's life
         self._timer.start(self._due)

@@ -3,19 +3,25 @@
 from collections import deque
 
 from protocols.crypto import mceliece
-from protocols.mctiny import partition, wire
+from protocols.mctiny import wire
 from protocols.mctiny.keys import Identity, OneTimeKey
+from protocols.mctiny.partition import MCTINY6960119, Partition
 from protocols.mctiny.session import Session
 from protocols.mctiny.wire import PREFIX_SIZE, Phase, Reply, Step
 from protocols.runtime import Machine
 
-STATE_BYTES = mceliece.ROWS * mceliece.ROW_SIZE + partition.BLOCKS * wire.CIJ_SIZE
-"""The ledger's entry for a client in mid-exchange: K, and every C_ij."""
-
 
 class KeyExchange:
-    def __init__(self, machine: Machine, server: Identity, one_time: OneTimeKey) -> None:
-        self._machine, self._one_time = machine, one_time
+    def __init__(
+        self,
+        machine: Machine,
+        server: Identity,
+        one_time: OneTimeKey,
+        partition: Partition = MCTINY6960119,
+    ) -> None:
+        self._machine, self._one_time, self._partition = machine, one_time, partition
+        self.size = len(one_time.public_key) + partition.blocks * wire.cij_size(partition)
+        """For the ledger: K, and every C_ij."""
         key, ciphertext = mceliece.encapsulate(machine, server.public_key)
         self.key = machine.keys.put("mctiny: S", key)
         self.cookie = server.key_hash + ciphertext
@@ -24,7 +30,7 @@ class KeyExchange:
         self.session: Session | None = None
         """The result."""
         self._ready = deque([wire.FIRST])
-        self._products: list[dict[int, bytes]] = [{} for _ in range(partition.BATCHES)]
+        self._products: list[dict[int, bytes]] = [{} for _ in range(partition.batches)]
         self._pieces: dict[int, bytes] = {}
 
     def next_query(self) -> tuple[Step, bytes] | None:
@@ -35,31 +41,33 @@ class KeyExchange:
             case Phase.INITIATION:
                 return step, wire.EXTENSION
             case Phase.PARTIAL_ENCRYPTION:
-                return step, partition.cut(self._one_time.public_key, step.number)
+                return step, self._partition.cut(self._one_time.public_key, step.number)
             case Phase.COMBINATION:
-                return step, b"".join(_in_order(self._products[step.number]))
+                cookies = b"".join(_in_order(self._products[step.number]))
+                return step, cookies.ljust(wire.batch_size(self._partition), b"\0")
             case _:
-                return step, partition.join(_in_order(self._pieces))
+                return step, self._partition.join(_in_order(self._pieces))
 
     def accept(self, reply: Reply, plaintext: bytes) -> None:
         """Take the first reply to a query."""
         if reply.step == wire.LAST:
             self._decapsulate(reply, plaintext)
             return
+        partition = self._partition
         self.cookie, result = plaintext[: wire.C0_SIZE], plaintext[wire.C0_SIZE :]
         match reply.step.phase:
             case Phase.INITIATION:
                 self.prefix = reply.nonce[:PREFIX_SIZE]
-                self._ready += (Step(Phase.PARTIAL_ENCRYPTION, n) for n in range(partition.BLOCKS))
+                self._ready += (Step(Phase.PARTIAL_ENCRYPTION, n) for n in range(partition.blocks))
             case Phase.PARTIAL_ENCRYPTION:
-                batch = reply.step.number // partition.BLOCKS_PER_BATCH
+                batch = reply.step.number // partition.blocks_per_batch
                 self._products[batch][reply.step.number] = result
-                if len(self._products[batch]) == partition.BLOCKS_PER_BATCH:
+                if len(self._products[batch]) == len(partition.blocks_of(batch)):
                     # Ahead of the blocks that wait: no reply refreshes a C_ij, so they age.
                     self._ready.appendleft(Step(Phase.COMBINATION, batch))
             case _:
                 self._pieces[reply.step.number] = result
-                if len(self._pieces) == partition.BATCHES:
+                if len(self._pieces) == partition.batches:
                     self._ready.append(wire.LAST)
 
     def erase(self) -> None:

@@ -7,9 +7,10 @@ from protocols.codec import BadPacket, split
 from protocols.crypto import mceliece
 from protocols.crypto.symmetric import box, unbox
 from protocols.ip import Endpoint, Udp
-from protocols.mctiny import partition, wire
+from protocols.mctiny import wire
 from protocols.mctiny.cookies import CookieKeys
 from protocols.mctiny.keys import hash_
+from protocols.mctiny.partition import MCTINY6960119, Partition, draw_seed, error_vector
 from protocols.mctiny.wire import KEY_SIZE, PREFIX_SIZE, Phase, Query, Reply, Step
 from protocols.runtime import Machine, Secret
 
@@ -26,14 +27,16 @@ class Server:
         secret_keys: Mapping[bytes, Secret],
         cookies: CookieKeys,
         respond: Callable[[bytes], bytes],
+        partition: Partition = MCTINY6960119,
     ) -> None:
         self._machine, self._secret_keys = machine, secret_keys
         self._cookies, self._respond = cookies, respond
+        self.partition = partition
 
     def answer(self, datagram: bytes) -> bytes:
         """The reply, which is never larger. A query that deserves none raises `BadPacket`."""
-        query = Query.decode(datagram)
-        nonce = query.step.nonce(self._machine.random(PREFIX_SIZE), reply=True)
+        query = Query.decode(datagram, self.partition)
+        nonce = query.step.nonce(self._machine.random(PREFIX_SIZE), self.partition, reply=True)
         match query.step.phase:
             case Phase.INITIATION:
                 key, plaintext = self._initiate(query, nonce)
@@ -50,7 +53,7 @@ class Server:
             raise BadPacket("mctiny: unknown identity")
         key = mceliece.decapsulate(self._machine, secret_key.value, query.cookie[KEY_SIZE:])
         unbox(self._machine, key, query.nonce, query.box)
-        return key, self._cookies.seal(nonce, key + partition.draw_seed(self._machine))
+        return key, self._cookies.seal(nonce, key + draw_seed(self._machine))
 
     def _continue_exchange(self, query: Query, nonce: bytes) -> tuple[bytes, bytes]:
         """Phases 1 to 3, in each of which C0 gives back S and E."""
@@ -70,23 +73,23 @@ class Server:
     def _encrypt_block(self, query: Query, key: bytes, seed: bytes, matrix: bytes) -> bytes:
         """Phase 1 (§6.5). The product would give e away (§5.1), so it leaves only as a cookie."""
         block = query.step.number
-        product = partition.multiply(self._machine, seed, block, matrix)
-        return self._cookies.seal(_product_nonce(query, block), product, key)
+        product = self.partition.multiply(self._machine, seed, block, matrix)
+        return self._cookies.seal(self._product_nonce(query, block), product, key)
 
     def _combine_batch(self, query: Query, key: bytes, seed: bytes, cookies: bytes) -> bytes:
         """Phase 2 (§6.6)."""
         batch = query.step.number
+        blocks = self.partition.blocks_of(batch)
+        sealed = split(cookies, wire.cij_size(self.partition))[: len(blocks)]
         products = [
-            self._cookies.open(_product_nonce(query, block), cookie, key)
-            for block, cookie in zip(
-                partition.blocks_of(batch), split(cookies, wire.CIJ_SIZE), strict=True
-            )
+            self._cookies.open(self._product_nonce(query, block), cookie, key)
+            for block, cookie in zip(blocks, sealed, strict=True)
         ]
-        return partition.combine(partition.error_vector(self._machine, seed), batch, products)
+        return self.partition.combine(error_vector(self._machine, seed), batch, products)
 
     def _confirm(self, nonce: bytes, seed: bytes, syndrome: bytes) -> bytes:
         """Phase 3 (§6.7)."""
-        error = partition.error_vector(self._machine, seed)
+        error = error_vector(self._machine, seed)
         session_key, ciphertext = mceliece.confirm(error, syndrome, partial(hash_, self._machine))
         return self._cookies.seal(nonce, session_key) + ciphertext
 
@@ -104,16 +107,20 @@ class Server:
         )
         return key, block.encode()
 
+    def _product_nonce(self, query: Query, block: int) -> bytes:
+        step = Step(Phase.PARTIAL_ENCRYPTION, block)
+        return step.nonce(query.nonce[:PREFIX_SIZE], self.partition, reply=True)
+
 
 class Listener:
     """Puts a server on a UDP port."""
 
     def __init__(self, udp: Udp, port: int, server: Server) -> None:
+        wire.check_fit(server.partition, udp.max_payload)
         self._server, self._socket = server, udp.bind(self, port)
 
     def datagram_received(self, data: bytes, sender: Endpoint) -> None:
         self._socket.sendto(self._server.answer(data), sender)
 
-
-def _product_nonce(query: Query, block: int) -> bytes:
-    return Step(Phase.PARTIAL_ENCRYPTION, block).nonce(query.nonce[:PREFIX_SIZE], reply=True)
+    def close(self) -> None:
+        self._socket.close()

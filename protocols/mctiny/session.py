@@ -67,4 +67,3 @@ class Fetch:
 
     def erase(self) -> None:
         self.key.erase()
-        self._arrived.clear()

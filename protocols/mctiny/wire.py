@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 from protocols.codec import BadPacket, Reader, vector
 from protocols.crypto import mceliece
 from protocols.crypto.symmetric import TAG
-from protocols.mctiny import partition
+from protocols.mctiny.partition import MCTINY6960119, SEED_SIZE, Partition
 
 KEY_SIZE = 32
 NONCE_SIZE = 24
@@ -18,16 +19,16 @@ FETCH_ID_SIZE = 18
 EXTENSION = bytes(512)  # §6.4
 
 _COOKIE_OVERHEAD = TAG + 1
-C0_SIZE = KEY_SIZE + partition.SEED_SIZE + _COOKIE_OVERHEAD
-CIJ_SIZE = partition.PRODUCT_SIZE + _COOKIE_OVERHEAD
+C0_SIZE = KEY_SIZE + SEED_SIZE + _COOKIE_OVERHEAD
 CZ_SIZE = KEY_SIZE + _COOKIE_OVERHEAD
 
 _OVERHEAD = TAG + NONCE_SIZE
-MAX_PACKET = partition.BLOCK_SIZE + C0_SIZE + _OVERHEAD
-_SESSION_QUERY = MAX_PACKET - CZ_SIZE - PREFIX_SIZE - _OVERHEAD
+SESSION_PACKET = MCTINY6960119.block_size + C0_SIZE + _OVERHEAD
+"""A session's query and its longest reply, whatever the partition."""
+_SESSION_QUERY = SESSION_PACKET - CZ_SIZE - PREFIX_SIZE - _OVERHEAD
 _SESSION_HEADER = CZ_SIZE + FETCH_ID_SIZE + 8
 MAX_REQUEST = _SESSION_QUERY - 2
-DATA_SIZE = MAX_PACKET - _SESSION_HEADER - _OVERHEAD
+DATA_SIZE = SESSION_PACKET - _SESSION_HEADER - _OVERHEAD
 """How much of a response one reply holds."""
 
 
@@ -46,17 +47,42 @@ class _Sizes(NamedTuple):
     """Like `query`, of the plaintext."""
 
 
-_SIZES = {
-    Phase.INITIATION: _Sizes(len(EXTENSION), KEY_SIZE + mceliece.CIPHERTEXT_SIZE, C0_SIZE),
-    Phase.PARTIAL_ENCRYPTION: _Sizes(partition.BLOCK_SIZE, C0_SIZE, C0_SIZE + CIJ_SIZE),
-    Phase.COMBINATION: _Sizes(
-        partition.BLOCKS_PER_BATCH * CIJ_SIZE, C0_SIZE, C0_SIZE + partition.PIECE_SIZE
-    ),
-    Phase.DECAPSULATION: _Sizes(
-        mceliece.SYNDROME_SIZE, C0_SIZE, CZ_SIZE + mceliece.CIPHERTEXT_SIZE
-    ),
-    Phase.SESSION: _Sizes(_SESSION_QUERY, CZ_SIZE + PREFIX_SIZE, _SESSION_HEADER),
-}
+def cij_size(partition: Partition) -> int:
+    return partition.product_size + _COOKIE_OVERHEAD
+
+
+def batch_size(partition: Partition) -> int:
+    """The plaintext of a phase-2 query. A short last batch is padded to it."""
+    return partition.blocks_per_batch * cij_size(partition)
+
+
+def query_size(partition: Partition, phase: Phase) -> int:
+    sizes = _sizes(partition)[phase]
+    return sizes.query + sizes.cookie + _OVERHEAD
+
+
+def check_fit(partition: Partition, max_payload: int) -> None:
+    """§3.2: a tiny server cannot reassemble, so each query must fit one packet."""
+    largest = max(query_size(partition, phase) for phase in Phase)
+    if (shortfall := largest - max_payload) > 0:
+        raise ValueError(
+            f"the MTU is {shortfall:,} B too small for McTiny's {largest:,}-byte queries"
+        )
+
+
+@cache
+def _sizes(partition: Partition) -> dict[Phase, _Sizes]:
+    return {
+        Phase.INITIATION: _Sizes(len(EXTENSION), KEY_SIZE + mceliece.CIPHERTEXT_SIZE, C0_SIZE),
+        Phase.PARTIAL_ENCRYPTION: _Sizes(
+            partition.block_size, C0_SIZE, C0_SIZE + cij_size(partition)
+        ),
+        Phase.COMBINATION: _Sizes(batch_size(partition), C0_SIZE, C0_SIZE + partition.piece_size),
+        Phase.DECAPSULATION: _Sizes(
+            mceliece.SYNDROME_SIZE, C0_SIZE, CZ_SIZE + mceliece.CIPHERTEXT_SIZE
+        ),
+        Phase.SESSION: _Sizes(_SESSION_QUERY, CZ_SIZE + PREFIX_SIZE, _SESSION_HEADER),
+    }
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,14 +93,14 @@ class Step:
     number: int = 0
     """Of the key's block, the batch, or the response's block."""
 
-    def nonce(self, prefix: bytes, *, reply: bool) -> bytes:
+    def nonce(self, prefix: bytes, partition: Partition = MCTINY6960119, *, reply: bool) -> bytes:
         """§6.2: the last byte but one is even in a query, and odd in a reply."""
         match self.phase:
             case Phase.INITIATION:
                 first, second = 0, 0
             case Phase.PARTIAL_ENCRYPTION:
-                band, column = divmod(self.number, partition.BLOCKS_PER_BAND)
-                first, second = 2 * band, 64 + column
+                row, column = partition.position(self.number)
+                first, second = 2 * row, 64 + column
             case Phase.COMBINATION:
                 first, second = 2 * self.number, 64 + 32
             case Phase.DECAPSULATION:
@@ -86,18 +112,6 @@ class Step:
 
 
 FIRST, LAST = Step(Phase.INITIATION), Step(Phase.DECAPSULATION)
-
-_STEPS = {
-    (reply, step.nonce(bytes(PREFIX_SIZE), reply=reply)[PREFIX_SIZE:]): step
-    for reply in (False, True)
-    for step in (
-        FIRST,
-        *(Step(Phase.PARTIAL_ENCRYPTION, block) for block in range(partition.BLOCKS)),
-        *(Step(Phase.COMBINATION, batch) for batch in range(partition.BATCHES)),
-        LAST,
-        Step(Phase.SESSION),
-    )
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,12 +126,11 @@ class Query:
         return self.box + self.cookie + self.nonce
 
     @classmethod
-    def decode(cls, datagram: bytes) -> "Query":
-        step = _read_step(datagram, reply=False)
-        sizes = _SIZES[step.phase]
-        if len(datagram) != sizes.query + sizes.cookie + _OVERHEAD:
+    def decode(cls, datagram: bytes, partition: Partition = MCTINY6960119) -> "Query":
+        step = _read_step(datagram, partition, reply=False)
+        if len(datagram) != query_size(partition, step.phase):
             raise BadPacket("mctiny: wrong length")
-        end = TAG + sizes.query
+        end = TAG + _sizes(partition)[step.phase].query
         return cls(step, datagram[:end], datagram[end:-NONCE_SIZE], datagram[-NONCE_SIZE:])
 
 
@@ -131,10 +144,10 @@ class Reply:
         return self.box + self.nonce
 
     @classmethod
-    def decode(cls, datagram: bytes) -> "Reply":
-        step = _read_step(datagram, reply=True)
-        least = _SIZES[step.phase].reply + _OVERHEAD
-        if not least <= len(datagram) <= (MAX_PACKET if step.phase is Phase.SESSION else least):
+    def decode(cls, datagram: bytes, partition: Partition = MCTINY6960119) -> "Reply":
+        step = _read_step(datagram, partition, reply=True)
+        least = _sizes(partition)[step.phase].reply + _OVERHEAD
+        if not least <= len(datagram) <= (SESSION_PACKET if step.phase is Phase.SESSION else least):
             raise BadPacket("mctiny: wrong length")
         return cls(step, datagram[:-NONCE_SIZE], datagram[-NONCE_SIZE:])
 
@@ -172,8 +185,23 @@ class ResponseBlock:
         return cls(reader.take(CZ_SIZE), reader.take(FETCH_ID_SIZE), reader.uint(8), reader.rest())
 
 
-def _read_step(datagram: bytes, *, reply: bool) -> Step:
-    step = _STEPS.get((reply, datagram[-2:]))
+@cache
+def _steps(partition: Partition) -> dict[tuple[bool, bytes], Step]:
+    return {
+        (reply, step.nonce(bytes(PREFIX_SIZE), partition, reply=reply)[PREFIX_SIZE:]): step
+        for reply in (False, True)
+        for step in (
+            FIRST,
+            *(Step(Phase.PARTIAL_ENCRYPTION, block) for block in range(partition.blocks)),
+            *(Step(Phase.COMBINATION, batch) for batch in range(partition.batches)),
+            LAST,
+            Step(Phase.SESSION),
+        )
+    }
+
+
+def _read_step(datagram: bytes, partition: Partition, *, reply: bool) -> Step:
+    step = _steps(partition).get((reply, datagram[-2:]))
     if step is None:
         raise BadPacket("mctiny: no such step")
     if step.phase is Phase.SESSION:

@@ -12,6 +12,7 @@ from protocols.crypto.mceliece.kem import (
     confirm,
     decapsulate,
     encapsulate,
+    encapsulate_error,
     fixed_weight,
     generate,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "confirm",
     "decapsulate",
     "encapsulate",
+    "encapsulate_error",
     "fixed_weight",
     "generate",
 ]

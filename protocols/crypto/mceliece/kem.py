@@ -29,6 +29,11 @@ def encapsulate(machine: Machine, public_key: bytes) -> tuple[bytes, bytes]:
     machine.charge("mceliece.encapsulate")
     while not (error := fixed_weight(machine.random(ERROR_RANDOMNESS))):
         pass
+    return encapsulate_error(public_key, error)
+
+
+def encapsulate_error(public_key: bytes, error: int) -> tuple[bytes, bytes]:
+    """All of encapsulation that follows the choice of e."""
     syndrome, right = error % (1 << ROWS), error >> ROWS
     for number, row in enumerate(split(public_key, ROW_SIZE)):
         syndrome ^= (int.from_bytes(row, "little") & right).bit_count() % 2 << number

@@ -1,5 +1,7 @@
 """The server alone, with no network: a test hands it each query."""
 
+import gc
+import tracemalloc
 from copy import deepcopy
 from dataclasses import replace
 
@@ -11,8 +13,10 @@ from protocols import mctiny
 from protocols.codec import BadPacket
 from protocols.crypto import mceliece
 from protocols.crypto.symmetric import box, unbox
+from protocols.ip.wire import UDP, Datagram, Packet
 from protocols.mctiny import partition, wire
 from protocols.mctiny.exchange import KeyExchange
+from protocols.mctiny.keys import make_one_time_key
 from protocols.mctiny.session import Fetch
 from protocols.mctiny.wire import Phase, Query, Reply, Step
 from sim import Seeds
@@ -36,7 +40,7 @@ class Bench(Pair):
         return server.answer(datagram)
 
     def begin(self, identity=None):
-        self.one_time = mctiny.make_one_time_key(self.client, CLIENT_SEED)
+        self.one_time = make_one_time_key(self.client, CLIENT_SEED)
         return KeyExchange(self.client, identity or self.identity, self.one_time)
 
     def seal(self, stage, step, plaintext):
@@ -77,14 +81,13 @@ def flip(data, index):
 
 
 @pytest.mark.conformance
-def test_the_piecewise_ciphertext_and_key_are_classic_mcelieces(bench, monkeypatch):
+def test_the_piecewise_ciphertext_and_key_are_classic_mcelieces(bench):
     last, exchange = bench.queries[Phase.DECAPSULATION], bench.exchange
     seed = bench.cookies.open(exchange.prefix + b"\1\0", last.cookie)[32:]
     reply = bench.answer(last.encode())
     plaintext = unbox(bench.client, exchange.key.value, reply[-24:], reply[:-24])
     error = partition.error_vector(bench.server, seed)
-    monkeypatch.setattr(mceliece.kem, "fixed_weight", lambda _: error)
-    key, ciphertext = mceliece.encapsulate(bench.client, bench.one_time.public_key)
+    key, ciphertext = mceliece.encapsulate_error(bench.one_time.public_key, error)
     assert plaintext[49:] == ciphertext
     assert bench.cookies.open(reply[-24:], plaintext[:49]) == key == exchange.session.key.value
 
@@ -95,6 +98,32 @@ def test_the_server_keeps_nothing(bench):
         bench.answer(query.encode())
     assert bench.server.keys.seize() == keys
     assert len(keys) == 1 + 8 and bench.server.memory.peak == 0
+
+
+@pytest.mark.conformance
+def test_the_servers_python_allocations_are_flat_from_100_to_10_000_clients(bench):
+    host = bench.server
+    server = mctiny.Server(host, bench.secret_keys, bench.cookies, lambda _: RESPONSE)
+    listener, sent = mctiny.Listener(host.udp, 6960, server), bench.network.servers
+    sent.into_path = lambda _: None
+    phases = [0, 2, 3, *[1, 4] * 1000]  # few of the dear ones, to be quick
+    queries = [Datagram(1024, 6960, bench.queries[phase].encode()).encode() for phase in phases]
+
+    def allocated_after(clients):
+        for number in clients:
+            query = queries[number % len(queries)]
+            host.receive(Packet(number.to_bytes(4), host.address, UDP, query).encode())
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        few, many = allocated_after(range(100)), allocated_after(range(100, 10_000))
+    finally:
+        tracemalloc.stop()
+        listener.close()
+    assert sent.packets == 10_000
+    assert many - few < 9_900  # under a byte for each further client
 
 
 @pytest.mark.parametrize("phase", Phase)
