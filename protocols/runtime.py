@@ -66,7 +66,8 @@ class Ledger:
         """Record that `owner` now holds `size` bytes in all."""
         self.used += size - self.entries.get(owner, 0)
         self.entries[owner] = size
-        self.peak = max(self.peak, self.used)
+        if self.used > self.peak:
+            self.peak = self.used
 
     def release(self, owner: Hashable) -> None:
         self.used -= self.entries.pop(owner, 0)

@@ -1,9 +1,11 @@
 """Simulated time, in integer nanoseconds."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from heapq import heappop, heappush
+from typing import Any, TypeVar
 
 import simpy
+from simpy.events import NORMAL
 
 T = TypeVar("T")
 
@@ -13,16 +15,26 @@ class Stalled(Exception):
 
 
 class Clock(simpy.Environment):
-    """A simpy environment, so workloads can be processes. Packets use the cheaper callbacks."""
+    """A simpy environment, so workloads can be processes.
 
-    _now: int
+    Packets and timers put bare calls in simpy's queue, among its events: one costs a third as much.
+    """
 
-    @property
-    def now(self) -> int:
-        return self._now
+    now: int = 0  # in place of simpy's property, which is slower
+    _queue: list[Any]
 
     def call_at(self, time: int, callback: Callable[[T], object], argument: T) -> None:
-        def fire(_: simpy.Event) -> None:
-            callback(argument)
+        if time < self.now:
+            raise ValueError(f"{time} ns is in the past")
+        heappush(self._queue, (time, NORMAL, next(self._eid), None, callback, argument))
 
-        simpy.Timeout(self, time - self._now).callbacks.append(fire)
+    def step(self) -> None:
+        """Make the calls up to the next event, and process that. With no event, make them all."""
+        queue = self._queue
+        while queue and queue[0][3] is None:
+            time, _, _, _, callback, argument = heappop(queue)
+            self.now = self._now = time
+            callback(argument)
+        if queue:
+            self.now = queue[0][0]
+        super().step()

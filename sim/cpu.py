@@ -48,7 +48,8 @@ class Cpu:
             ) from None
         if fixed or by_byte:
             cost = round(fixed + by_byte * size)
-            self.current.free_at = self.now + cost
+            core, now = self.current, self.clock.now
+            core.free_at = (now if now > core.free_at else core.free_at) + cost
             self.time_by_operation[operation] += cost
 
     def submit(self, core: Core, handler: Callable[[Any], None], argument: Any) -> None:

@@ -16,17 +16,16 @@ class SimulatedRuntime:
         self.keys = KeyStore()
         self.memory = Ledger(memory)
         self.counters: Counter[str] = Counter()
+        self.charge = cpu.charge
         self._random = random
 
     @property
     def now(self) -> int:
-        return self.cpu.now
+        now, free_at = self.clock.now, self.cpu.current.free_at
+        return now if now > free_at else free_at
 
     def random(self, size: int) -> bytes:
         return self._random.randbytes(size)
-
-    def charge(self, operation: str, size: int = 0) -> None:
-        self.cpu.charge(operation, size)
 
     def timer(self, callback: Callable[[], None]) -> CpuTimer:
         return CpuTimer(self.cpu, callback)

@@ -77,7 +77,7 @@ class Cubic(Reno):
         self._epoch: _Epoch | None = None
 
     def on_ack(self, ack: Ack) -> None:
-        searching = self.window < self.threshold and not self._last_max
+        searching = not self._last_max and self.window < self.threshold
         if searching and ack.rtt and self._hystart.is_full(ack.now, ack.rtt, self.window):
             self.threshold = self.window
         super().on_ack(ack)
@@ -106,8 +106,8 @@ class Cubic(Reno):
         epoch.reno_window += _ALPHA * delivered / window
         seconds = (now - epoch.start + self.flight.rtt.minimum) / SECOND
         cubic_window = epoch.plateau + int(_C * (seconds - epoch.k) ** 3)
-        gap = max(cubic_window, int(epoch.reno_window)) - window
+        gap = int(cubic_window if cubic_window > epoch.reno_window else epoch.reno_window) - window
         price = window // gap if gap > 0 else 100 * window
         if not self._last_max:
             price = min(price, 20)  # with no loss to go by, Linux grows 5% a round trip
-        return max(price, 2)  # §4.2: at most half as much again in a round trip
+        return price if price > 2 else 2  # §4.2: at most half as much again in a round trip

@@ -36,6 +36,10 @@ class Phase(Enum):
     TIMEOUT = auto()
 
 
+# Every packet needs these, and Python 3.11 is slow to look up an enum's members.
+OPEN, FAST_RECOVERY = Phase.OPEN, Phase.FAST_RECOVERY
+
+
 class Flight(Generic[P]):
     def __init__(self, packet_size: int) -> None:
         self.packet_size = packet_size
@@ -76,7 +80,7 @@ class Flight(Generic[P]):
         for packet in packets:
             packet.acked, packet.lost = True, False
             self.travelling.pop(packet.number, None)
-        counted = min(self.guessed, len(packets) - 1)
+        counted = min(self.guessed, len(packets) - 1) if self.guessed else 0
         self.guessed -= counted
         self.beyond_hole += len(packets) - counted
         outstanding = self.outstanding

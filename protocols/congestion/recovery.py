@@ -11,7 +11,7 @@ from typing import Generic, Protocol
 
 from protocols.congestion.controller import Ack, Controller
 from protocols.congestion.cubic import Cubic
-from protocols.congestion.flight import Flight, P, Phase
+from protocols.congestion.flight import FAST_RECOVERY, OPEN, Flight, P, Phase
 from protocols.congestion.rack import DUPLICATE_THRESHOLD, TIMER_SLACK, Rack
 from protocols.congestion.rtt import MIN_MARGIN
 from protocols.runtime import MS, SECOND, Runtime
@@ -78,7 +78,8 @@ class Recovery(Generic[P]):
 
     @property
     def timeout(self) -> int:
-        return min(self.flight.rtt.timeout << self._backoff, self._policy.max_timeout)
+        timeout, most = self.flight.rtt.timeout << self._backoff, self._policy.max_timeout
+        return timeout if timeout < most else most
 
     def stop(self) -> None:
         """Send nothing more."""
@@ -98,7 +99,7 @@ class Recovery(Generic[P]):
             if self._release_at and self._release_at > self._runtime.now:
                 self._pacing_timer.start(self._release_at)
                 break
-            if flight.phase is not Phase.OPEN and (packet := flight.next_lost()):
+            if flight.phase is not OPEN and (packet := flight.next_lost()):
                 self.resent.append(packet)
                 self._resend(packet)
             elif packet := self._source.next_packet():
@@ -124,11 +125,11 @@ class Recovery(Generic[P]):
             self._rack.observe(packets, now)
         if advanced:
             self._restart_timers(now)
-            if flight.phase is not Phase.OPEN:
+            if flight.phase is not OPEN:
                 self._on_progress(packets[0], echo)
             elif self._probe:
                 self._settle_probe(self._probe)
-        suspect = flight.beyond_hole or flight.phase is not Phase.OPEN or self._rack.deadline
+        suspect = flight.beyond_hole or flight.phase is not OPEN or self._rack.deadline
         lost = self._find_losses(now, advanced) if suspect else 0
         self.controller.on_ack(Ack(now, packets, delivered, lost, advanced, rtt))
         if not flight.outstanding:
@@ -202,13 +203,13 @@ class Recovery(Generic[P]):
             and echo + ECHO_TICK <= self._recovery_start
         )
         if original_arrived:
-            self._rack.reordering_seen |= self.flight.phase is Phase.FAST_RECOVERY
+            self._rack.reordering_seen |= self.flight.phase is FAST_RECOVERY
             self._undo()
         elif self.flight.oldest >= self._recover:
             self.controller.on_recovered()
             self._rack.on_recovered()
             self.flight.forget_guesses()
-            self.flight.phase = Phase.OPEN
+            self.flight.phase = OPEN
             self.flight.forget_losses()
 
     def _find_losses(self, now: int, advanced: bool) -> int:
@@ -216,18 +217,18 @@ class Recovery(Generic[P]):
         if self.selective:
             lost = self._rack.detect(now)
         else:
-            partial_ack = advanced and flight.phase is Phase.FAST_RECOVERY
-            third = flight.phase is Phase.OPEN and flight.guessed >= DUPLICATE_THRESHOLD
+            partial_ack = advanced and flight.phase is FAST_RECOVERY
+            third = flight.phase is OPEN and flight.guessed >= DUPLICATE_THRESHOLD
             lost = int((partial_ack or third) and not flight.outstanding[0].lost)
             if lost:
                 flight.lose(flight.outstanding[0])
-        if lost and flight.phase is Phase.OPEN:
+        if lost and flight.phase is OPEN:
             self.controller.on_congestion()
-            self._begin(Phase.FAST_RECOVERY, now)
+            self._begin(FAST_RECOVERY, now)
         return lost
 
     def _begin(self, phase: Phase, now: int) -> None:
-        if self.flight.phase is Phase.OPEN:
+        if self.flight.phase is OPEN:
             self.resent, self._recovery_start = [], now
         self.flight.phase, self._recover, self._probe = phase, self.flight.next_number, None
 
@@ -235,7 +236,7 @@ class Recovery(Generic[P]):
         self._runtime.counters["recoveries undone"] += 1
         self.controller.undo()
         self.flight.forget_losses()
-        self.flight.phase = Phase.OPEN
+        self.flight.phase = OPEN
 
     def _settle_probe(self, probe: P) -> None:
         """RFC 8985 §7.4: a resent probe that nobody called needless has repaired a loss."""
@@ -250,7 +251,7 @@ class Recovery(Generic[P]):
 
     def _may_probe(self) -> bool:
         flight = self.flight
-        orderly = flight.phase is Phase.OPEN and not flight.beyond_hole
+        orderly = flight.phase is OPEN and not flight.beyond_hole
         return self.selective and orderly and not self._probe and flight.rtt.smoothed > 0
 
     def _arm(self) -> None:
@@ -296,7 +297,7 @@ class Recovery(Generic[P]):
         flight.forget_guesses()
         for packet in list(flight.travelling.values()):
             flight.lose(packet)
-        self.controller.on_timeout(first=flight.phase is Phase.OPEN)
+        self.controller.on_timeout(first=flight.phase is OPEN)
         self._begin(Phase.TIMEOUT, now)
         self._go_back_end = flight.next_number
         self._retries += 1

@@ -3,7 +3,7 @@
 from typing import Any
 
 from protocols.congestion.controller import Ack, Controller
-from protocols.congestion.flight import Flight, Phase, Sent
+from protocols.congestion.flight import FAST_RECOVERY, Flight, Phase, Sent
 from protocols.runtime import Machine
 
 _UNBOUNDED = 1 << 31
@@ -49,7 +49,7 @@ class Reno(Controller):
             self._credit = 0
 
     def on_ack(self, ack: Ack) -> None:
-        if self.flight.phase is Phase.FAST_RECOVERY:
+        if self.flight.phase is FAST_RECOVERY:
             self._reduce(ack)
         elif ack.advanced and self._is_used():
             self._grow(ack)

@@ -22,7 +22,7 @@ class RttEstimator:
             self._deviation = rtt // 2
         else:
             error = rtt - self.smoothed
-            self.smoothed = max(self.smoothed + error // 8, 1)
+            self.smoothed = self.smoothed + error // 8 or 1
             change = abs(error) - self._deviation
             # A round trip that falls sharply is no reason to wait longer.
             self._deviation += change // (32 if error < 0 < change else 4)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from protocols.codec import BadPacket
-from protocols.ip.wire import Address, Packet, header_size
+from protocols.ip.wire import Address, decode_packet, encode_packet, header_size
 from protocols.runtime import Runtime
 
 _EPHEMERAL_PORTS = range(49152, 65536)  # RFC 6335
@@ -20,7 +20,7 @@ class Ip:
         self._output = output
 
     def send(self, destination: Address, protocol: int, payload: bytes) -> None:
-        self.send_raw(Packet(self.address, destination, protocol, payload).encode())
+        self.send_raw(encode_packet(self.address, destination, protocol, payload))
 
     def send_raw(self, packet: bytes) -> None:
         self.runtime.charge("packet.send", len(packet))
@@ -29,10 +29,10 @@ class Ip:
     def receive(self, data: bytes) -> None:
         self.runtime.charge("packet.receive", len(data))
         try:
-            packet = Packet.decode(data)
-            if packet.destination != self.address:
+            source, destination, protocol, payload = decode_packet(data)
+            if destination != self.address:
                 raise BadPacket("ip: not our address")
-            self.handlers[packet.protocol](packet.source, packet.payload)
+            self.handlers[protocol](source, payload)
         except BadPacket as reason:
             self.runtime.counters[str(reason)] += 1
 

@@ -4,6 +4,7 @@ There are no fragments, IPv4 options or IPv6 extension headers.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from struct import Struct
 
 from protocols.codec import BadPacket
@@ -24,7 +25,7 @@ _VERSION_4 = 0x45  # with a header of five words
 _DONT_FRAGMENT = 0x4000
 _HOP_LIMIT = 64
 _CHECKSUM_AT = {TCP: 16, UDP: 6}
-_IPV4_FIXED_WORDS = (_VERSION_4 << 8) + _DONT_FRAGMENT + (_HOP_LIMIT << 8)
+_FIRST_IPV6 = b"\x60"  # every IPv4 packet sorts before it
 _HALF, _QUARTER = 6000, 3008  # of a full packet, in bits, and whole words
 _LOW_HALF, _LOW_QUARTER = (1 << _HALF) - 1, (1 << _QUARTER) - 1
 
@@ -35,11 +36,11 @@ def header_size(address: Address) -> int:
 
 def source_of(packet: bytes) -> Address:
     """As a router reads it, with no checks."""
-    return packet[12:16] if packet[:1] < b"\x60" else packet[8:24]
+    return packet[12:16] if packet < _FIRST_IPV6 else packet[8:24]
 
 
 def destination_of(packet: bytes) -> Address:
-    return packet[16:20] if packet[:1] < b"\x60" else packet[24:40]
+    return packet[16:20] if packet < _FIRST_IPV6 else packet[24:40]
 
 
 def _word_sum(data: bytes) -> int:
@@ -51,8 +52,62 @@ def _word_sum(data: bytes) -> int:
     return number % 0xFFFF << 8  # the shift swaps the two bytes back
 
 
+# A flow's packets repeat a few headers, so each is built or checked once. Both functions also
+# return the sum of the pseudo-header, which TCP's and UDP's checksums cover.
+
+
+@lru_cache(1024)
+def _write_header(source: Address, to: Address, protocol: int, size: int) -> tuple[bytes, int]:
+    pseudo = (int.from_bytes(source + to) + protocol + size) % 0xFFFF
+    if len(source) == 16:
+        return _IPV6.pack(6 << 28, size, protocol, _HOP_LIMIT, source, to), pseudo
+    start = (_VERSION_4, 0, _IPV4.size + size, 0, _DONT_FRAGMENT, _HOP_LIMIT, protocol)
+    checksum = -int.from_bytes(_IPV4.pack(*start, 0, source, to)) % 0xFFFF
+    return _IPV4.pack(*start, checksum, source, to), pseudo
+
+
+@lru_cache(1024)
+def _read_header(header: bytes, size: int) -> tuple[Address, Address, int, int]:
+    if len(header) == _IPV4.size and header[0] == _VERSION_4:
+        _, _, stated, _, fragment, _, protocol, _, source, to = _IPV4.unpack(header)
+        stated -= _IPV4.size
+        if int.from_bytes(header) % 0xFFFF:
+            raise BadPacket("ip: bad header checksum")
+        if fragment & ~_DONT_FRAGMENT:
+            raise BadPacket("ip: fragment")
+    elif len(header) == _IPV6.size and header[0] >> 4 == 6:
+        _, stated, protocol, _, source, to = _IPV6.unpack(header)
+    else:
+        raise BadPacket("ip: bad header")
+    if stated != size:
+        raise BadPacket("ip: bad length")
+    if protocol not in _CHECKSUM_AT:
+        raise BadPacket("ip: unknown protocol")
+    return source, to, protocol, (int.from_bytes(source + to) + protocol + size) % 0xFFFF
+
+
+def encode_packet(source: Address, destination: Address, protocol: int, payload: bytes) -> bytes:
+    header, pseudo = _write_header(source, destination, protocol, len(payload))
+    checksum = -(pseudo + _word_sum(payload)) % 0xFFFF
+    if not checksum and protocol == UDP:
+        checksum = 0xFFFF  # RFC 768: zero would mean that there is none
+    at = _CHECKSUM_AT[protocol]
+    return b"".join((header, payload[:at], checksum.to_bytes(2), payload[at + 2 :]))
+
+
+def decode_packet(data: bytes) -> tuple[Address, Address, int, bytes]:
+    start = 20 if data < _FIRST_IPV6 else 40
+    payload = data[start:]
+    source, destination, protocol, pseudo = _read_header(data[:start], len(payload))
+    if (pseudo + _word_sum(payload)) % 0xFFFF:
+        raise BadPacket("ip: bad checksum")
+    return source, destination, protocol, payload
+
+
 @dataclass(slots=True)
 class Packet:
+    """The stack itself uses the two functions above, which saves an object a packet."""
+
     source: Address
     destination: Address
     protocol: int
@@ -60,44 +115,11 @@ class Packet:
     """A TCP segment or UDP datagram. Its checksum field is zero on the way out."""
 
     def encode(self) -> bytes:
-        source, destination, protocol = self.source, self.destination, self.protocol
-        payload, size = self.payload, len(self.payload)
-        shared = int.from_bytes(source + destination) + protocol + size
-        if len(source) == 4:
-            checksum = -(shared + _IPV4.size + _IPV4_FIXED_WORDS) % 0xFFFF
-            header = _IPV4.pack(
-                _VERSION_4, 0, _IPV4.size + size, 0, _DONT_FRAGMENT,
-                _HOP_LIMIT, protocol, checksum, source, destination,
-            )  # fmt: skip
-        else:
-            header = _IPV6.pack(6 << 28, size, protocol, _HOP_LIMIT, source, destination)
-        checksum = -(shared + _word_sum(payload)) % 0xFFFF
-        if protocol == UDP and not checksum:
-            checksum = 0xFFFF  # RFC 768: zero would mean that there is none
-        at = _CHECKSUM_AT[protocol]
-        return b"".join((header, payload[:at], checksum.to_bytes(2), payload[at + 2 :]))
+        return encode_packet(self.source, self.destination, self.protocol, self.payload)
 
     @classmethod
     def decode(cls, data: bytes) -> "Packet":
-        if len(data) >= _IPV4.size and data[0] == _VERSION_4:
-            _, _, total, _, fragment, _, protocol, _, source, destination = _IPV4.unpack_from(data)
-            if int.from_bytes(data[: _IPV4.size]) % 0xFFFF:
-                raise BadPacket("ip: bad header checksum")
-            if fragment & ~_DONT_FRAGMENT:
-                raise BadPacket("ip: fragment")
-            payload, size = data[_IPV4.size :], total - _IPV4.size
-        elif len(data) >= _IPV6.size and data[0] >> 4 == 6:
-            _, size, protocol, _, source, destination = _IPV6.unpack_from(data)
-            payload = data[_IPV6.size :]
-        else:
-            raise BadPacket("ip: bad header")
-        if size != len(payload):
-            raise BadPacket("ip: bad length")
-        if protocol not in _CHECKSUM_AT:
-            raise BadPacket("ip: unknown protocol")
-        if (int.from_bytes(source + destination) + protocol + size + _word_sum(payload)) % 0xFFFF:
-            raise BadPacket("ip: bad checksum")
-        return cls(source, destination, protocol, payload)
+        return cls(*decode_packet(data))
 
 
 @dataclass(slots=True)

@@ -15,9 +15,13 @@ from protocols.tcp.wire import ACK, FIN, RST, SYN, Segment, unwrap
 HALF_OPEN_BYTES = 320
 CONNECTION_BYTES = 2400
 TIME_WAIT_BYTES = 256
+_SIZES = {State.SYN_RECEIVED: HALF_OPEN_BYTES, State.TIME_WAIT: TIME_WAIT_BYTES, State.CLOSED: 0}
 
 LINGER = 60 * SECOND
 """How long TIME-WAIT lasts, and FIN-WAIT-2 once the peer is silent."""
+
+# Python 3.11 is slow to look up an enum's members, and every segment needs these.
+_SYN_SENT, _SYN_RECEIVED = State.SYN_SENT, State.SYN_RECEIVED
 
 
 class Connection:
@@ -36,6 +40,7 @@ class Connection:
         self._on_state = on_state
         self._timer = self.runtime.timer(self._on_linger_over)
         self._backpressure = Backpressure()
+        self._fixed_size = self._buffered = 0
         self._made = self._told_eof = self._lost = False
         extension = channel.extension
         self.application = extension.attach(self, application) if extension else application
@@ -73,7 +78,7 @@ class Connection:
 
     def receive(self, segment: Segment) -> None:
         state = self.state
-        if state is State.SYN_SENT:
+        if state is _SYN_SENT:
             self.handshake.receive_in_syn_sent(segment)
             return
         channel, flags, extension = self.channel, segment.flags, self.channel.extension
@@ -87,12 +92,13 @@ class Connection:
                 self.finish(ConnectionResetError("the peer reset the connection"))
                 return
         screen.check_sequence(channel, segment, offset)
-        screen.check_ack(channel, state, self.sender, segment, acked)
+        if state is _SYN_RECEIVED or not self.sender.acked <= acked <= channel.next:
+            screen.check_ack(channel, state, self.sender, segment, acked)
         if extension:
             extension.observe(segment, offset)
         if segment.timestamps and offset <= self.receiver.acked:  # RFC 7323 §4.3
             channel.peer_stamp = segment.timestamps[0]
-        if state is State.SYN_RECEIVED:
+        if state is _SYN_RECEIVED:
             self.handshake.complete(segment)
         if not flags & SYN:
             self._take(segment, offset, acked)
@@ -112,11 +118,15 @@ class Connection:
             self._deliver()
         if self._backpressure.paused and not self._lost:
             self._backpressure.update(self.sender.queue.size, self.application)
-        self._account()
+        if self._buffered or receiver.queue.size:
+            self._account()
 
     def announce(self) -> None:
         if not self._lost:
             self._made = True
+            if self.state is State.SYN_RECEIVED:  # Fast Open
+                self._fixed_size = CONNECTION_BYTES
+                self._account()
             self.application.connection_made(self)
 
     def finish(self, error: Exception | None) -> None:
@@ -134,6 +144,7 @@ class Connection:
                 self.channel.extension.detach()
         elif state in (State.FIN_WAIT_2, State.TIME_WAIT):
             self._timer.start(self.runtime.now + LINGER)
+        self._fixed_size = _SIZES.get(state, CONNECTION_BYTES)
         self._account()
         self._on_state(self)
         if state is State.ESTABLISHED and self.sender.closing:
@@ -179,13 +190,9 @@ class Connection:
             self.finish(TimeoutError("the peer never closed its half"))
 
     def _account(self) -> None:
-        state, memory = self.state, self.runtime.memory
-        if state is State.CLOSED:
-            memory.release(self)
-        elif state is State.TIME_WAIT:
-            memory.enter(self, TIME_WAIT_BYTES)
-        elif state is State.SYN_RECEIVED and not self._made:
-            memory.enter(self, HALF_OPEN_BYTES)
+        unacknowledged = self.sender.queue.size + self.channel.next - self.sender.acked
+        self._buffered = unacknowledged + self.receiver.queue.size
+        if self._fixed_size:
+            self.runtime.memory.enter(self, self._fixed_size + self._buffered)
         else:
-            unacknowledged = self.sender.queue.size + self.channel.next - self.sender.acked
-            memory.enter(self, CONNECTION_BYTES + unacknowledged + self.receiver.queue.size)
+            self.runtime.memory.release(self)

@@ -31,6 +31,9 @@ class ReceiveQueue:
 
     def take(self) -> bytes:
         """Remove and return all that is in order."""
+        if len(self.pieces) == 1 and (piece := self.pieces.pop(self.delivered, None)):
+            self.delivered, self.size = self.delivered + self.size, 0
+            return piece
         ready = []
         while piece := self.pieces.pop(self.delivered, None):
             self.delivered += len(piece)
@@ -131,9 +134,9 @@ class Receiver:
         if self.paused:
             room -= self.next - 1 - self.queue.delivered
         # RFC 9293 §3.8.6.2.2: open by a whole segment or not at all, and never shrink.
-        if self.next + room > self.edge and room >= min(self._full_size, self.window // 2):
+        if self.next + room > self.edge and (room >= self._full_size or 2 * room >= self.window):
             self.edge = self.next + room
-        return max(self.edge - self.next, 0) >> self._scale
+        return (self.edge - self.next) >> self._scale if self.edge > self.next else 0
 
     def take_blocks(self) -> list[Range]:
         """For a SACK option, most urgent first. A duplicate is reported once."""

@@ -77,7 +77,7 @@ class Sender:
         waiting = len(self.unsettled) or self.queue.size
         if not waiting and (self._fin_sent or not self.closing):
             return None
-        size = min(waiting, self._size)
+        size = waiting if waiting < self._size else self._size
         if size < self._size and self._nagle_holds():
             return None
         room = self.edge - self._channel.next
@@ -110,6 +110,8 @@ class Sender:
             self._window_offset, self.edge = offset, edge
             if edge - acked > self.widest:
                 self.widest = edge - acked
+        if not (self._chunks or segment.options):
+            return
         arrived = self._advance(acked) if advanced else []
         if segment.options and (blocks := channel.sack_blocks(segment)):
             self._note_duplicate(acked, blocks)
@@ -151,12 +153,13 @@ class Sender:
     def _advance(self, acked: int) -> list[Chunk]:
         chunks = self._chunks
         count = bisect_right(chunks, acked, key=_END)
-        arrived = [chunk for chunk in chunks[:count] if not chunk.acked]
+        arrived = chunks[:count]
         del chunks[:count]
         if chunks and chunks[0].start < acked:  # something on the path has split the segment
             head = chunks[0]
             head.payload, head.start = head.payload[acked - head.start :], acked
         if self._sacked.end:
+            arrived = [chunk for chunk in arrived if not chunk.acked]
             self._sacked.forget_below(acked)
         self.acked = acked
         self.finished = self._fin_sent and acked == self._channel.next

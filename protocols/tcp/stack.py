@@ -67,7 +67,7 @@ class Tcp:
             connection = None
         listener = self.listeners.get(port)
         if connection:
-            if listener and flags == ACK and connection in listener.half_open:
+            if listener and connection in listener.half_open and flags == ACK:
                 listener.check_room()
             connection.receive(segment)
         elif listener:

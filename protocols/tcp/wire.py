@@ -14,7 +14,7 @@ _HEADER = Struct("!HHIIBBHHH")
 _STAMPS = Struct("!II")
 _BLOCK = Struct("!II")
 _USUAL_OPTIONS = bytes([NOP, NOP, TIMESTAMPS, 10])
-_USUAL_HEADER = Struct("!HHIIBBHHH4sII")
+_USUAL_HEADER = Struct("!HHIIBBH4x4sII")  # eight words, with timestamps alone
 
 HEADER = _HEADER.size
 OPTION_SPACE = 40
@@ -75,6 +75,12 @@ class Segment:
         return list(_BLOCK.iter_unpack(body)) if body and len(body) % _BLOCK.size == 0 else []
 
     def encode(self) -> bytes:
+        if self.timestamps and not self.options:
+            value, echo = self.timestamps
+            return _USUAL_HEADER.pack(
+                self.source_port, self.destination_port, self.seq, self.ack,
+                0x80, self.flags, self.window, _USUAL_OPTIONS, value, echo,
+            ) + self.payload  # fmt: skip
         options = b""
         if self.timestamps:
             options = _USUAL_OPTIONS[2:] + _STAMPS.pack(*self.timestamps)
@@ -91,11 +97,12 @@ class Segment:
 
     @classmethod
     def decode(cls, data: bytes) -> "Segment":
-        if data[20:24] == _USUAL_OPTIONS and data[12] == 0x80 and len(data) >= _USUAL_HEADER.size:
-            source, to, seq, ack, _, flags, window, _, _, _, value, echo = (
+        if len(data) >= 32:
+            source, to, seq, ack, words, flags, window, start, value, echo = (
                 _USUAL_HEADER.unpack_from(data)
             )
-            return cls(source, to, seq, ack, flags, window, (value, echo), (), data[32:])
+            if words == 0x80 and start == _USUAL_OPTIONS:
+                return cls(source, to, seq, ack, flags, window, (value, echo), (), data[32:])
         if len(data) < HEADER:
             raise BadPacket("tcp: truncated")
         source, to, seq, ack, words, flags, window, _, _ = _HEADER.unpack_from(data)

@@ -47,8 +47,7 @@ class Script:
     def wait(self, milliseconds):
         """What the TCP sends until then, that instant included."""
         self.clock.run(self.clock.timeout(round(milliseconds * MS)))
-        while self.clock.peek() == self.clock.now:
-            self.clock.step()
+        self.clock.run(self.clock.timeout(0))  # behind any timer that was moved to this instant
         return self.sent()
 
     def send(
