@@ -49,3 +49,26 @@ class Stream(Layer):
     def connection_lost(self, error: Exception | None) -> None:
         self._lost = True
         super().connection_lost(error)
+
+
+class RequireEncryption(Stream):
+    """Goes under an application, which then gets an error in place of plain TCP.
+
+    It is a layer, not a preference, so that it also catches a connection that a SYN cookie opened.
+    """
+
+    def __init__(self, application: StreamProtocol) -> None:
+        super().__init__(application, lambda: self._below.rekey())
+        self._below: Stream
+
+    def connection_made(self, transport: Transport) -> None:
+        self.transport = transport
+        if isinstance(transport, Stream) and transport.session_id:
+            self._below, self.peer_aware = transport, transport.peer_aware
+            self._on_session(transport.session_id)
+        else:
+            self.abort(ConnectionError("encryption is required, and the connection is plain TCP"))
+
+    def _on_session(self, session_id: bytes) -> None:
+        self.settle(session_id)
+        self.announce()

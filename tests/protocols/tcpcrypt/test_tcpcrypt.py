@@ -3,122 +3,29 @@ from itertools import combinations
 
 import pytest
 
-from experiments.contenders import Options, contender
-from netmodels.loss import ScriptedLoss
-from protocols.ip.wire import Packet
 from protocols.runtime import MS
-from protocols.tcp.wire import ACK, FIN, MASK, MSS, PSH, RST, SACK, SYN, Segment
+from protocols.tcp.wire import ACK, FIN, MASK, MSS, PSH, RST, SACK
 from protocols.tcpcrypt.negotiation import OFFERS, SESSION_BYTES
 from protocols.tcpcrypt.wire import CRYPT, MAC
-from sim import Seeds
-from tests.support import FAST, Pair, Recorder, Tamper, exchange
-
-REQUEST, RESPONSE = b"request " * 20, b"response " * 1000
-INIT1, INIT2 = b"\x06", b"\x07"
-
-
-def segment_of(packet):
-    return Segment.decode(Packet.decode(packet).payload)
-
-
-def editing(change):
-    """A path element that replaces each segment by the list that `change` returns for it."""
-
-    def edit(data):
-        packet = Packet.decode(data)
-        header = packet.payload[:16] + bytes(2) + packet.payload[18:]
-        changed = change(Segment.decode(header))
-        return [replace(packet, payload=segment.encode()).encode() for segment in changed]
-
-    return Tamper(edit)
-
-
-def where(matches, change, times=1000):
-    seen = []
-
-    def edit(segment):
-        if not matches(segment) or len(seen) == times:
-            return [segment]
-        seen.append(segment)
-        return change(segment)
-
-    return editing(edit)
-
-
-def lose(*numbers):
-    return ScriptedLoss(frozenset(numbers))
-
-
-def is_syn(segment):
-    return segment.flags & SYN
-
-
-def is_init(segment):
-    return segment.option(CRYPT) in (INIT1, INIT2)
-
-
-def is_data(segment):
-    return segment.payload and segment.option(MAC)
-
-
-def with_option(segment, kind, body=None):
-    others = tuple(option for option in segment.options if option[0] != kind)
-    return replace(segment, options=others if body is None else (*others, (kind, body)))
-
-
-def flipped(data, index):
-    return data[:index] + bytes([data[index] ^ 1]) + data[index + 1 :]
-
-
-class Talk(Pair):
-    """Two applications that each write as soon as they can, run for `seconds`."""
-
-    def __init__(self, up=None, down=None, request=REQUEST, seconds=30, ends=("tcpcrypt",) * 2):
-        super().__init__(FAST.with_faults((up,) if up else (), (down,) if down else ()))
-        self.asker, self.answerer = Recorder(request), Recorder(RESPONSE)
-        self.protocol, serving = (contender(name)(Options(), Seeds()) for name in ends)
-        port = self.protocol.port
-        self.server.tcp.listen(port, lambda: self.answerer, serving.server_settings(self.server))
-        self.protocol.prepare(self.client, self.server.address)
-        settings = self.protocol.client_settings(self.client)
-        self.connection = self.client.tcp.connect((self.server.address, port), self.asker, settings)
-        self.run(seconds)
-
-    def segments(self, up):
-        return [segment_of(packet.data) for packet in self.capture.packets if packet.up == up]
-
-    def assert_delivered(self):
-        assert (self.answerer.data, self.asker.data) == (self.asker.greeting, RESPONSE)
-        self.asker.transport.close()
-        self.assert_nothing_is_left()
-        assert self.asker.lost and self.answerer.lost
-        assert self.asker.error is self.answerer.error is None
-
-    def assert_encrypted(self):
-        self.assert_delivered()
-        assert self.asker.transport.session_id == self.answerer.transport.session_id is not None
-        assert self.protocol.fallback is None
-        for packet in self.capture.packets:
-            assert b"request" not in packet.data and b"response" not in packet.data
-
-    def assert_plain(self):
-        self.assert_delivered()
-        assert self.asker.transport.session_id is self.answerer.transport.session_id is None
-        assert (self.protocol.fallback, self.protocol.suite) == ("tcp", None)
-
-    def assert_failed(self):
-        self.assert_nothing_is_left()
-        assert self.asker.error and self.answerer.error
-        assert not self.asker.data and not self.answerer.data
-
-    def assert_nothing_is_left(self):
-        self.run(3600)
-        for host in (self.client, self.server):
-            labels = {label for label, _ in host.keys.seize() if "tcpcrypt" in label}
-            assert labels <= {"tcpcrypt: RSA key"} and not host.memory.used
-
-
-both_ways = pytest.mark.parametrize("direction", ["up", "down"])
+from tests.protocols.tcpcrypt.bench import (
+    INIT1,
+    INIT2,
+    REQUEST,
+    RESPONSE,
+    Talk,
+    both_ways,
+    editing,
+    flipped,
+    given,
+    is_data,
+    is_init,
+    is_syn,
+    lose,
+    segment_of,
+    where,
+    with_option,
+)
+from tests.support import FAST, Recorder, exchange
 
 
 def test_every_segment_after_the_handshake_has_a_mac():
@@ -370,4 +277,63 @@ def test_a_write_beneath_the_stream_is_never_sent_in_the_clear():
     talk.connection.write(REQUEST)
     talk.run(30)
     talk.asker.greeting = REQUEST
+    talk.assert_encrypted()
+
+
+@both_ways
+@pytest.mark.parametrize("refuse", [False, True])
+def test_the_switch_decides_whether_a_reset_needs_a_mac(direction, refuse):
+    forge = where(is_data, lambda s: [replace(s, flags=RST, options=(), payload=b""), s], times=1)
+    talk = Talk(**{direction: forge}, tune=(given(refuse_resets=refuse),) * 2)
+    host, victim = (talk.server, talk.answerer) if direction == "up" else (talk.client, talk.asker)
+    if refuse:
+        assert host.counters["tcpcrypt: reset without a MAC"] == 1
+        talk.assert_encrypted()
+    else:
+        assert isinstance(victim.error, ConnectionResetError)
+
+
+def test_the_switch_lets_through_the_peers_own_reset_and_a_closed_ports():
+    talk = Talk(tune=(given(refuse_resets=True),) * 2)
+    talk.asker.transport.abort(RuntimeError())
+    talk.run(1)
+    assert isinstance(talk.answerer.error, ConnectionResetError)
+    talk.server.tcp.listeners[talk.protocol.port].close()
+    talk.connect()
+    assert isinstance(talk.asker.error, ConnectionRefusedError)
+
+
+@pytest.mark.parametrize("generation", [1, 2, 255])
+def test_a_forged_rekey_changes_nothing(generation):
+    rekey = bytes([0x83, generation, 0, 0, 0, 1])
+    talk = Talk(up=where(is_data, lambda s: [with_option(s, CRYPT, rekey), s], times=1))
+    assert talk.keys(talk.server) >= talk.keys(talk.client)
+    assert sum("tcpcrypt" in label for label, _ in talk.server.keys.seize()) == 5
+    talk.assert_encrypted()
+
+
+def test_rekey_leaves_the_segments_once_a_new_byte_is_acknowledged():
+    talk = Talk()
+    talk.answerer.transport.rekey()
+    for announcing in (True, False):
+        talk.capture.packets.clear()
+        talk.answerer.transport.write(RESPONSE)
+        talk.run(1)
+        assert max(len(packet.data) for packet in talk.capture.packets) == 1500
+        marked = {s.option(CRYPT) is not None for s in talk.segments(up=False) if s.payload}
+        assert marked == {announcing}
+
+
+def test_old_bytes_whose_ack_was_lost_are_acknowledged_after_their_key_is_erased():
+    dark = []
+    talk = Talk(down=where(lambda s: dark, lambda s: []))
+    dark.append(True)
+    talk.asker.transport.write(b"old")
+    talk.asker.transport.rekey()
+    talk.run(0.1)
+    dark.clear()
+    talk.run(5)
+    assert talk.server.counters["tcpcrypt: no such generation"]
+    talk.asker.greeting += b"old"
+    assert talk.connection.sender.acked == talk.connection.channel.next
     talk.assert_encrypted()

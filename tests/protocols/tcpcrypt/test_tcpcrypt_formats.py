@@ -8,21 +8,16 @@ from hypothesis import strategies as st
 
 from experiments.harness.dissect import describe, dissect
 from protocols.codec import BadPacket
-from protocols.ip.wire import Packet
-from protocols.tcp.wire import Segment
 from protocols.tcpcrypt import Client, Server, layers, schedule, wire
 from protocols.tcpcrypt.protection import Protection
 from protocols.tcpcrypt.schedule import Role
+from tests.protocols.tcpcrypt.bench import segment_of
 from tests.support import exchange, machine, shared
 
 HOST = machine()
 KEY = bytes(range(16))
 INIT1 = wire.Init1(wire.SYMMETRIC_OFFER, bytes(16), wire.RSA_2048, b"\xff" * 256)
 INIT2 = wire.Init2(wire.SYMMETRIC, bytes(256))
-
-
-def segment_of(packet):
-    return Segment.decode(Packet.decode(packet).payload)
 
 
 @pytest.fixture
@@ -64,6 +59,19 @@ def test_the_keys_and_tags_are_those_of_the_authors(recorded, index):
         # Their code MACs the numbers on the wire, where the slides and we have offsets.
         tag = protection.tag(segment, packet[32] // 16 * 4, segment.seq, segment.ack)
         assert tag == segment.option(wire.MAC)
+
+
+@pytest.mark.conformance
+def test_resumption_is_that_of_the_authors(recorded):
+    fresh, resumed = recorded
+    secret = schedule.next_secret(HOST, bytes.fromhex(fresh["ss"]))
+    assert secret.hex() == resumed["ss"]
+    ours = (
+        wire.Suboption(wire.NEXTK1, schedule.secret_name(HOST, secret)),
+        wire.Suboption(wire.NEXTK2),
+    )
+    for packet, suboption in zip(resumed["packets"], ours, strict=False):
+        assert segment_of(bytes.fromhex(packet)).options[-1] == suboption.encode()
 
 
 @given(st.binary(min_size=1, max_size=70), st.integers(1, 2**40))
