@@ -4,6 +4,7 @@ import gc
 import tracemalloc
 from copy import deepcopy
 from dataclasses import replace
+from itertools import count
 
 import pytest
 from hypothesis import given
@@ -13,7 +14,6 @@ from protocols import mctiny
 from protocols.codec import BadPacket
 from protocols.crypto import mceliece
 from protocols.crypto.symmetric import box, unbox
-from protocols.ip.wire import UDP, Datagram, Packet
 from protocols.mctiny import partition, wire
 from protocols.mctiny.exchange import KeyExchange
 from protocols.mctiny.keys import make_one_time_key
@@ -101,18 +101,18 @@ def test_the_server_keeps_nothing(bench):
 
 
 @pytest.mark.conformance
-def test_the_servers_python_allocations_are_flat_from_100_to_10_000_clients(bench):
-    host = bench.server
+def test_the_servers_python_allocations_are_flat_from_100_to_10_000_clients(bench, monkeypatch):
+    """From the UDP socket up: the IP layer below has a cache of headers, with a fixed bound."""
+    host, replies = bench.server, count()
+    monkeypatch.setattr(host.ip, "send", lambda *_: next(replies))
     server = mctiny.Server(host, bench.secret_keys, bench.cookies, lambda _: RESPONSE)
-    listener, sent = mctiny.Listener(host.udp, 6960, server), bench.network.servers
-    sent.into_path = lambda _: None
+    listener = mctiny.Listener(host.udp, 6960, server)
     phases = [0, 2, 3, *[1, 4] * 1000]  # few of the dear ones, to be quick
-    queries = [Datagram(1024, 6960, bench.queries[phase].encode()).encode() for phase in phases]
 
     def allocated_after(clients):
         for number in clients:
-            query = queries[number % len(queries)]
-            host.receive(Packet(number.to_bytes(4), host.address, UDP, query).encode())
+            query = bench.queries[phases[number % len(phases)]]
+            listener.datagram_received(query.encode(), (number.to_bytes(4), 1024))
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
@@ -122,7 +122,7 @@ def test_the_servers_python_allocations_are_flat_from_100_to_10_000_clients(benc
     finally:
         tracemalloc.stop()
         listener.close()
-    assert sent.packets == 10_000
+    assert next(replies) == 10_000
     assert many - few < 9_900  # under a byte for each further client
 
 

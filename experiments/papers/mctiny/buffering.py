@@ -1,0 +1,35 @@
+"""The server that §1 rejects: it takes a client's whole key over TCP before it answers.
+
+It models memory and traffic alone, so it does no cryptography.
+"""
+
+from experiments.workloads.request import Service
+from protocols.crypto import mceliece
+from protocols.runtime import Runtime
+from protocols.streams import Layer, StreamProtocol
+
+KEY_BYTES = mceliece.ROWS * mceliece.ROW_SIZE
+UPLOAD = Service(bytes(KEY_BYTES), bytes(mceliece.CIPHERTEXT_SIZE))
+
+
+class KeyBuffer(Layer):
+    """It reserves a key's room at the first byte, or else resets the connection."""
+
+    def __init__(self, runtime: Runtime, application: StreamProtocol) -> None:
+        super().__init__(application)
+        self._memory, self._key = runtime.memory, bytearray()
+
+    def data_received(self, data: bytes) -> None:
+        if not self._key and not self._memory.has_room(KEY_BYTES):
+            self.transport.abort(MemoryError("no room for another key"))
+            return
+        self._memory.enter(self, KEY_BYTES)
+        self._key += data
+        if len(self._key) >= KEY_BYTES:
+            key, self._key = bytes(self._key), bytearray()
+            self._memory.release(self)
+            super().data_received(key)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._memory.release(self)
+        super().connection_lost(error)

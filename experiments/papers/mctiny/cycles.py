@@ -1,0 +1,136 @@
+"""§10.5 and §10.6: the server's cycles for each kind of query, and a flood of the dearest.
+
+The flood is one recorded first packet, sent from many addresses at the rate of the path.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from matplotlib.figure import Figure
+from pandas import DataFrame
+from pydantic import Field
+
+from experiments.harness.claims import Claim, judge
+from experiments.harness.experiment import Experiment, Parameters, Row
+from experiments.harness.style import INK, PALETTE
+from experiments.papers.mctiny.testbed import PATH, Testbed
+from experiments.workloads.attackers import spoofed_address
+from protocols.mctiny.wire import Phase
+from protocols.runtime import SECOND
+from sim import Host, Seeds
+
+GHZ = 3.1
+PAPER_WORST = 400
+_FLOOD_RATE = 10**7
+_SYSTEM_CALLS = ("packet.receive", "packet.send")
+
+
+class CycleParameters(Parameters):
+    flood_packets: int = Field(200, ge=2, le=1000)
+
+
+def points(_: CycleParameters) -> list[Row]:
+    return [{"load": "exchange"}, {"load": "flood"}]
+
+
+def measure(parameters: CycleParameters, point: Row, seeds: Seeds) -> list[Row]:
+    """A row for each phase."""
+    flood = point["load"] == "flood"
+    testbed = Testbed(
+        seeds, replace(PATH, up=replace(PATH.up, rate=_FLOOD_RATE)) if flood else PATH
+    )
+    queries, _ = testbed.record()
+    testbed.visit()
+    testbed.run_until(testbed.now_s + 1)
+    # The queries come again, a phase at a time, so that the meter shows each phase alone.
+    sent = queries[:1] * parameters.flood_packets if flood else queries[:]
+    attacker, random = testbed.network.add_client("attacker"), seeds.stream("sources")
+    phases = defaultdict(list)
+    for query in sent:
+        phases[query.step.phase].append(query.payload)
+    rows = []
+    for phase, payloads in phases.items():
+        queries.clear()
+        testbed.server.cpu.time_by_operation.clear()
+        for payload in payloads:
+            source = spoofed_address(random, attacker.address)
+            attacker.ip.send_raw(testbed.query_packet(source, payload))
+        testbed.run_until(testbed.now_s + 2)
+        size, span = sum(len(q.payload) for q in queries), queries[-1].time_s - queries[0].time_s
+        row = {"phase": int(phase), "queries": len(queries), "bytes": size, "span_s": span}
+        rows.append(row | _work(testbed.server))
+    return rows
+
+
+def _work(server: Host) -> Row:
+    spent = server.cpu.time_by_operation
+    system = sum(spent[operation] for operation in _SYSTEM_CALLS)
+    own = spent.total() - system
+    return {"cycles": own * GHZ, "system_cycles": system * GHZ, "cores": len(server.cpu.cores)}
+
+
+def summary(table: DataFrame) -> DataFrame:
+    found = table[["load", "phase", "queries"]].copy()
+    found["million cycles"] = table["cycles"] / 1e6
+    found["with system calls"] = (table["cycles"] + table["system_cycles"]) / 1e6
+    found["cycles a byte"] = table["cycles"] / table["bytes"]
+    # Between the first arrival and the last there is one query fewer than arrived.
+    busy = found["with system calls"] * 1e6 / (GHZ * SECOND) * (1 - 1 / table["queries"])
+    share = busy / table["span_s"] / table["cores"]
+    found["share of all cores"] = share.where(table["load"] == "flood")
+    return found.round(3)
+
+
+def cycles(table: DataFrame) -> Figure:
+    figure, rows = Figure(figsize=(8, 3.3)), table[table["load"] == "exchange"]
+    rows = rows[rows["phase"] < Phase.SESSION]
+    by_byte, in_all = figure.subplots(1, 2)
+    for axes, unit in ((by_byte, rows["bytes"]), (in_all, 1e6)):
+        own, system = rows["cycles"] / unit, rows["system_cycles"] / unit
+        axes.bar(rows["phase"], own, color=PALETTE[0], label="The server's own work")
+        bars = axes.bar(rows["phase"], system, bottom=own, color=PALETTE[1], label="System calls")
+        axes.bar_label(bars, [f"{value:.3g}" for value in own + system], padding=3)
+        axes.set_xticks(rows["phase"], [f"Phase {phase}" for phase in rows["phase"]])
+        axes.margins(y=0.1)
+    by_byte.plot(0, PAPER_WORST, "D", ms=4.5, mfc="white", mec=INK, label="The paper's value")
+    by_byte.set_ylabel("Cycles for each byte of a query")
+    in_all.set_ylabel("Million cycles in a key exchange")
+    figure.legend(*by_byte.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.suptitle("The server's work (McTiny, §10.5 and §10.6)")
+    return figure
+
+
+def claims(table: DataFrame) -> list[Claim]:
+    found = summary(table)
+    phases = found[found["load"] == "exchange"].set_index("phase")
+    whole = phases.drop(index=int(Phase.SESSION)).sum(numeric_only=True).round(2)
+    totals = {"million cycles": 44.4, "with system calls": 53}
+    share, by_byte = found["share of all cores"].max(), phases["cycles a byte"]
+    worst = {
+        "cycles a byte": by_byte.max(),
+        "dearest phase": by_byte.index[int(by_byte.argmax())],
+        "overloaded at 10 Mbit/s": int(share >= 1),
+    }
+    return [
+        judge(
+            "mctiny.server-cycles",
+            "calibrated",
+            totals,
+            {label: whole[label] for label in totals},
+            0.01,
+            "These values set two numbers of the mctiny-2020 profile, so they are no evidence.",
+        ),
+        judge(
+            "mctiny.worst-packet",
+            "predicted",
+            dict(zip(worst, (PAPER_WORST, 0, 0), strict=True)),
+            worst,
+            0.15,
+            f"A flood of first packets at 10 Mbit/s takes {share:.1%} of the four cores.",
+        ),
+    ]
+
+
+EXPERIMENT = Experiment(
+    CycleParameters, {"flood_packets": 20}, points, measure, summary, {"cycles": cycles}, claims
+)

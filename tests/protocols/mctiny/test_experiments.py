@@ -1,0 +1,52 @@
+"""The experiments' own models, and that their claims fail when the protocol is broken."""
+
+from pandas import DataFrame
+
+from experiments.harness.sweep import sweep
+from experiments.papers.mctiny import floods, packets, theft
+from experiments.papers.mctiny.buffering import KEY_BYTES, KeyBuffer
+from protocols import mctiny
+from tests.support import Pair, Recorder
+
+
+def run(module, **settings):
+    experiment = module.EXPERIMENT
+    return DataFrame(sweep("test", experiment, experiment.configure(True, settings), jobs=1))
+
+
+def verdicts(module):
+    return {claim.id: claim.verdict for claim in module.claims(run(module))}
+
+
+def test_the_thief_reads_what_the_keys_still_open(monkeypatch):
+    assert verdicts(theft) == {"mctiny.key-erasure": "holds"}
+    monkeypatch.setattr(mctiny.CookieKeys, "rotate", lambda *_: None)
+    assert verdicts(theft) == {"mctiny.key-erasure": "differs"}
+
+
+def test_a_wrong_product_is_not_the_same_key(monkeypatch):
+    monkeypatch.setattr(mctiny.Partition, "multiply", lambda *_: bytes(2))
+    found = verdicts(packets)
+    assert (found["mctiny.same-key"], found["mctiny.packets"]) == ("differs", "holds")
+
+
+def test_a_full_syn_queue_fails_clients_at_the_step_that_its_policy_gives():
+    found = floods.summary(run(floods, loads="10")).set_index("case")
+    assert found.loc["evicting", "failed at the ACK"] == 4
+    assert found.loc["refusing", "failed at the SYN"] == 4
+    assert found.loc["cookies", "served"] == 4
+
+
+def test_the_buffering_server_holds_a_key_for_each_client_that_it_has_room_for():
+    pair, clients = Pair(), [Recorder(b"k") for _ in range(3)]
+    pair.server.memory.limit = 3 * KEY_BYTES
+    pair.server.tcp.listen(80, lambda: KeyBuffer(pair.server, Recorder()))
+    for client in clients:
+        pair.client.tcp.connect((pair.server.address, 80), client)
+    pair.run(1)
+    assert [client.lost for client in clients] == [False, False, True]
+    assert pair.server.memory.used // KEY_BYTES == 2
+    for client in clients[:2]:
+        client.transport.close()
+    pair.run(1)
+    assert pair.server.memory.used == 0
