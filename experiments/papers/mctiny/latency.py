@@ -90,14 +90,15 @@ def latency(table: DataFrame) -> Figure:
             )
             for place, failed in rows.loc[rows["failed"] > 0, [column, "failed"]].to_numpy():
                 text, at = f"{failed:g} {name} failed", axes.get_xaxis_transform()
-                axes.text(place, 0.95 - 0.03 * line, text, c=FAILURE, ha="right", transform=at)
+                axes.text(place, 0.93 - 0.035 * line, text, c=FAILURE, ha="right", transform=at)
         axes.grid()
     by_rtt.plot(117, 1.268, "D", ms=5, mfc="white", mec=INK, label="The paper's Figure 4")
     by_rtt.set(xlabel="RTT (ms)", ylabel="Time (s)", title="No loss", ylim=(0, None))
     by_loss.set(
         xlabel="Loss each way (%)", ylabel="Time (s)", title="117 ms: the median and the range"
     )
-    by_loss.update_datalim([(0, 1)])
+    by_loss.update_datalim([(0, 1), (found["loss_percent"].max(), 1)])  # even where all failed
+    by_loss.autoscale_view()
     plain_log_scale(by_loss, "y")
     figure.legend(*by_rtt.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     figure.suptitle("The time to agree a key, at 100 Mbit/s")
