@@ -7,7 +7,8 @@ from protocols.congestion.flight import Flight, P, Phase
 from protocols.runtime import MS
 
 DUPLICATE_THRESHOLD = 3  # RFC 5681 §3.2
-TIMER_SLACK = 2 * MS  # what Linux adds to the waits of RFC 8985
+TIMER_SLACK = 6 * MS
+"""Linux adds 2 ms to the waits of RFC 8985, and its 250 Hz timers fire a tick late on average."""
 _PERSISTENCE = 16  # recoveries for which a wider window lasts, §6.2 step 4
 
 

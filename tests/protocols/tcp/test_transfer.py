@@ -119,7 +119,7 @@ class TestSender:
     def test_a_tail_loss_probe_goes_after_two_round_trips(self):
         tcp = sending(5)
         tcp.send(1, edge(3))
-        assert not tcp.wait(201) and starts(tcp.wait(1)) == [4]
+        assert not tcp.wait(205) and starts(tcp.wait(1)) == [4]
         tcp.wait(100)
         assert starts(tcp.send(1, edge(3), sack=[(edge(4), edge(5))])) == [3]
         assert not tcp.host.counters["retransmission timeouts"]
@@ -127,7 +127,7 @@ class TestSender:
     def test_rack_waits_a_quarter_of_a_round_trip_for_reordering(self):
         tcp = sending(3)
         assert not tcp.send(1, 1, sack=[(edge(1), edge(2))])
-        assert not tcp.wait(26.9) and starts(tcp.wait(0.1)) == [0]
+        assert not tcp.wait(30.9) and starts(tcp.wait(0.1)) == [0]
 
     def test_one_reordering_timer_settles_all_that_are_in_doubt(self):
         tcp = Script(RENO).establish()
@@ -136,7 +136,7 @@ class TestSender:
             tcp.wait(5)
         tcp.wait(95)
         tcp.send(1, 1, sack=[(edge(2), edge(3))])
-        assert not tcp.wait(21.9) and starts(tcp.wait(0.1)) == [0]
+        assert not tcp.wait(25.9) and starts(tcp.wait(0.1)) == [0]
         assert not tcp.wait(100)  # both are lost, and the reduced window holds one
 
     def test_rack_finds_a_lost_retransmission(self):
