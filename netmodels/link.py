@@ -25,11 +25,11 @@ class Link:
     def attach(self, site: Site, out: Sink) -> Sink:
         return _Wire(self, site, out).put
 
-    def serialiser(self) -> Callable[[int, int], int]:
+    def serialiser(self, origin: int) -> Callable[[int, int], int]:
         """From the time that so many bytes start to leave, to the time that they have left."""
         rate = self.rate
         if isinstance(rate, Trace):
-            return rate.player()
+            return rate.player(origin)
         return lambda start, size: start + size * 8 * SECOND // rate
 
 
@@ -43,7 +43,7 @@ class _Wire:
     def __init__(self, link: Link, site: Site, out: Sink) -> None:
         self._site, self._clock, self._out = site, site.clock, out
         self._delay, self._overhead = link.delay, link.overhead
-        self._serialise, self._queue = link.serialiser(), link.queue.build(site)
+        self._serialise, self._queue = link.serialiser(site.clock.now), link.queue.build(site)
         self._free_at = 0
 
     def put(self, packet: bytes) -> None:

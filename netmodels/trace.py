@@ -52,18 +52,19 @@ class Trace:
             raise ValueError(f"{name}, line {last_line}: a trace must end with a time above zero")
         return cls(tuple(times), name)
 
-    def player(self) -> Callable[[int, int], int]:
+    def player(self, origin: int) -> Callable[[int, int], int]:
+        """A serialiser for which the trace begins at `origin`."""
         times, period = self.times, self.times[-1]
         index, left = 0, OPPORTUNITY  # the current opportunity, counted through the repeats
 
         def time_of(index: int) -> int:
             repeat, position = divmod(index, len(times))
-            return repeat * period + times[position]
+            return origin + repeat * period + times[position]
 
         def serialise(start: int, size: int) -> int:
             nonlocal index, left
             if time_of(index) < start:  # what went unused is lost
-                repeat, within = divmod(start - 1, period)
+                repeat, within = divmod(start - origin - 1, period)
                 index, left = repeat * len(times) + bisect_left(times, within + 1), OPPORTUNITY
             while size > left:
                 size, index, left = size - left, index + 1, OPPORTUNITY

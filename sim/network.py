@@ -126,22 +126,20 @@ def _forward(sinks: list[Sink], index: int, packet: bytes) -> None:
 
 
 class _Direction:
-    """A link, and the elements on either side of it once they are started."""
+    """A link, which is bare until it is started with the elements on either side of it."""
 
     def __init__(self, network: Network, name: str, link: Link, out: Sink) -> None:
-        self._network, self._name, self._link = network, name, link
-        self._exit = out
-        self._entry = link.attach(network.site(f"{name} link"), self._leave if link.after else out)
+        self._network, self._name, self._link, self._out = network, name, link, out
+        self._entry = link.attach(network.site(f"{name} link"), out)
 
     def put(self, packet: bytes) -> None:
         self._entry(packet)
 
     def start_faults(self) -> None:
-        self._entry = self._chain("before", self._link.before, self._entry)
-        self._exit = self._chain("after", self._link.after, self._exit)
-
-    def _leave(self, packet: bytes) -> None:
-        self._exit(packet)
+        """The link is made anew, so that a trace begins now too."""
+        far_end = self._chain("after", self._link.after, self._out)
+        wire = self._link.attach(self._network.site(f"{self._name} link"), far_end)
+        self._entry = self._chain("before", self._link.before, wire)
 
     def _chain(self, place: str, elements: tuple[Element, ...], out: Sink) -> Sink:
         # A stream is named by its element's kind, so that one of another kind moves nothing.

@@ -160,6 +160,11 @@ class TestTrace:
         (tmp_path / "t").write_bytes(b'\xef\xbb\xbf# LTE\r\n 1 \r\n\r\n"2"\r3.0;\n')
         assert Trace.read(tmp_path / "t").times == (MS, 2 * MS, 3 * MS)
 
+    def test_it_begins_with_the_measured_connection(self):
+        path = Path(FAST.up, Link(Trace.parse("70\n700\n701\n900"), 50 * MS))
+        for state in ("known", "resumed"):
+            assert exchange("tcp", path, response=1, state=state)[0].complete_s == 0.75
+
     def test_a_real_trace_carries_its_mean_rate(self):
         trace = Trace.read(shared("traces/ATT-LTE-driving-2016.down"))
         assert trace.mean_rate == pytest.approx(4.56e6, rel=0.002)
