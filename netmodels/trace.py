@@ -36,12 +36,12 @@ class Trace:
         last_line = 1
         for number, line in enumerate(text.splitlines(), 1):
             value = line.strip(' \t\u00a0,;"')
-            if not value or value.startswith("#"):
+            if value.partition(" ")[0] in ("", "#"):  # but not a spreadsheet's #N/A
                 continue
             if not (match := _TIMESTAMP.match(value)):
                 raise ValueError(
                     f"{name}, line {number}: {value[:40]!r} is not one whole number of "
-                    "milliseconds. A trace is UTF-8 text with one column; start a title with #"
+                    "milliseconds. A trace is UTF-8 text with one column; start a title with '# '"
                 )
             time = int(match[0]) * MS
             if times and time < times[-1]:

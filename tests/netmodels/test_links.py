@@ -150,7 +150,16 @@ class TestTrace:
 
     @pytest.mark.parametrize(
         ("text", "line"),
-        [("", 1), ("0\n0", 2), ("1\n5\n4", 3), ("1\n2 3", 2), ("1,2", 1), ("1.5", 1), ("-1", 1)],
+        [
+            ("", 1),
+            ("0\n0", 2),
+            ("1\n5\n4", 3),
+            ("1\n2 3", 2),
+            ("1,2", 1),
+            ("1.5", 1),
+            ("1\n#N/A", 2),
+            ("-1", 1),
+        ],
     )
     def test_a_bad_trace_is_refused_with_its_line(self, text, line):
         with pytest.raises(ValueError, match=f"line {line}:"):
