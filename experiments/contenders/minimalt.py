@@ -1,16 +1,19 @@
-"""MinimaLT, with a client that already holds the server's service record."""
+"""MinimaLT. A client holds the server's service record, or gets it from the directory."""
 
 from experiments.contenders.base import SERVER_NAME, Contender, Options, Unsupported
 from experiments.workloads.request import Service
 from protocols import minimalt
 from protocols.crypto.certificates import issue
 from protocols.ip import Address
+from protocols.minimalt.load import EXCHANGE_RATE
 from protocols.minimalt.record import SCHEME
+from protocols.minimalt.rekeying import ERASURE_INTERVAL
 from protocols.minimalt.wire import FIRST_PACKET
 from protocols.streams import StreamProtocol
 from sim import Host, Seeds
 
 _SERVICE = b"request"
+_DIRECTORY_NAME = "directory.example"
 
 
 class MinimaLT(Contender):
@@ -20,14 +23,22 @@ class MinimaLT(Contender):
     resumes = True
     suite = "x25519-ed25519"
     authenticated = True
-    port = 4434
+    port, directory_port = 4434, 4435
+
+    # An experiment may change these before it serves.
+    exchange_rate: float | None = EXCHANGE_RATE
+    erasure_interval = ERASURE_INTERVAL
+    authenticates_users = False
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
         super().__init__(options, seeds)
         seed = seeds.key(SCHEME.name, SERVER_NAME)
         self._identity = issue(SERVER_NAME, SCHEME, seed, options.issuers)
         self._clients: dict[Host, minimalt.Client] = {}
+        self._users: dict[Host, minimalt.User] = {}
         self._record = b""
+        self._directory: minimalt.Directory | None = None
+        self._contact: minimalt.Contact
 
     def serve(self, host: Host, service: Service) -> None:
         if host.udp.max_payload < FIRST_PACKET:
@@ -35,19 +46,49 @@ class MinimaLT(Contender):
                 f"the first packet needs {FIRST_PACKET} bytes of UDP payload, "
                 f"and the MTU leaves {host.udp.max_payload}"
             )
-        services = {_SERVICE: service.accept}
-        minimalt.Server(host.udp, self.port, self._identity, services, self._publish, self.policy)
+        least = {_SERVICE: minimalt.Standing.STRANGER} if self.authenticates_users else {}
+        minimalt.Server(
+            host.udp, self.port, self._identity, {_SERVICE: service.accept}, self._publish,
+            self.policy, authorization=minimalt.Authorization(least),
+            exchange_rate=self.exchange_rate,
+        )  # fmt: skip
 
     def prepare(self, host: Host, server: Address) -> None:
-        self._client(host).learn(SERVER_NAME, self._record)
+        self.client(host).learn(SERVER_NAME, self._record)
 
     def connect(self, host: Host, server: Address, application: StreamProtocol) -> None:
-        self._client(host).connect(SERVER_NAME, _SERVICE, application)
+        self.client(host).connect(SERVER_NAME, _SERVICE, application, self._users.get(host))
+
+    def serve_name(self, resolver: Host, server: Host) -> None:
+        """No path joins two servers, so each record is put straight into the directory's cache."""
+        seed = self.seeds.key(SCHEME.name, _DIRECTORY_NAME)
+        identity = issue(_DIRECTORY_NAME, SCHEME, seed, issuers=0)
+        self._directory = minimalt.Directory(resolver.udp, self._identity.root)
+        self._directory.register(self._record)
+        directory = minimalt.Server(
+            resolver.udp, self.directory_port, identity, {}, lambda _: None, self.policy,
+            registry=self._directory,
+        )  # fmt: skip
+        endpoint = (resolver.address, self.directory_port)
+        self._contact = minimalt.Contact(_DIRECTORY_NAME, endpoint, directory.long_term_key)
+
+    def prepare_cold(self, host: Host, resolver: Address) -> None:
+        self.client(host).boot(self._contact)
+
+    def connect_by_name(self, host: Host, resolver: Address, application: StreamProtocol) -> None:
+        self.connect(host, b"", application)
+
+    def client(self, host: Host) -> minimalt.Client:
+        if host not in self._clients:
+            self._clients[host] = minimalt.Client(
+                host.udp, self._identity.root, self.policy,
+                reuse=self.options.resume, erasure_interval=self.erasure_interval,
+            )  # fmt: skip
+            if self.authenticates_users:
+                self._users[host] = minimalt.User(host)
+        return self._clients[host]
 
     def _publish(self, record: bytes) -> None:
         self._record = record
-
-    def _client(self, host: Host) -> minimalt.Client:
-        if host not in self._clients:
-            self._clients[host] = minimalt.Client(host.udp, self._identity.root, self.policy)
-        return self._clients[host]
+        if self._directory:
+            self._directory.register(record)

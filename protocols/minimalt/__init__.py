@@ -5,6 +5,11 @@ connection between the two hosts.
 """
 
 from protocols.minimalt.client import Client
+from protocols.minimalt.directory import Directory, NameService
+from protocols.minimalt.lookup import Contact
 from protocols.minimalt.server import Server
+from protocols.minimalt.users import Authorization, Standing, User
 
-__all__ = ["Client", "Server"]
+__all__ = [
+    "Authorization", "Client", "Contact", "Directory", "NameService", "Server", "Standing", "User",
+]  # fmt: skip

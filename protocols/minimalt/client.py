@@ -2,27 +2,51 @@
 
 from collections.abc import Callable
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
 from protocols.codec import BadPacket
 from protocols.congestion import Policy
-from protocols.ip import Endpoint, Udp
-from protocols.minimalt import wire
-from protocols.minimalt.keys import CURVE, box_key
+from protocols.ip import Udp
+from protocols.minimalt.client_tunnel import ClientTunnel, Destination
+from protocols.minimalt.keys import boxing_public
+from protocols.minimalt.lookup import Contact, Lookups
 from protocols.minimalt.multiplexer import MAX_SERVICE_NAME
-from protocols.minimalt.record import EphemeralCertificate, ServiceRecord
-from protocols.minimalt.session import Session
-from protocols.minimalt.tunnel import Tunnel
-from protocols.minimalt.wire import Body, Function, Packet, Rpc
-from protocols.runtime import SECOND, Machine
+from protocols.minimalt.record import EphemeralCertificate, ServiceRecord, certificates_of
+from protocols.minimalt.rekeying import ERASURE_INTERVAL, LEAD
+from protocols.minimalt.users import User
+from protocols.minimalt.wire import Function, Rpc
+from protocols.runtime import SECOND
 from protocols.streams import StreamProtocol
 
 
 class Client:
-    """One host's tunnels. `root` is the X.509 certificate that it trusts."""
+    """One host's tunnels. `root` is the X.509 certificate that it trusts.
 
-    def __init__(self, udp: Udp, root: bytes, policy: Policy = Policy()) -> None:
+    Without `reuse`, each connection gets a tunnel of its own, as in §6.2's modified stack.
+    """
+
+    def __init__(
+        self,
+        udp: Udp,
+        root: bytes,
+        policy: Policy = Policy(),
+        *,
+        reuse: bool = True,
+        erasure_interval: int = ERASURE_INTERVAL,
+    ) -> None:
+        if erasure_interval < 2 * LEAD:
+            raise ValueError(f"the key-erasure interval is at least {2 * LEAD // SECOND} s")
+        self.runtime = udp.runtime
         self._udp, self._root, self._policy = udp, root, policy
+        self._reuse, self._erasure_interval = reuse, erasure_interval
         self._servers: dict[str, EphemeralCertificate] = {}
-        self._tunnels: dict[str, ClientTunnel] = {}
+        self._tunnels: dict[object, ClientTunnel] = {}  # by the server's name, if it is for reuse
+        self._lookups: Lookups | None = None
+
+    def boot(self, directory: Contact) -> None:
+        """Run T1, and from now on look up the servers whose records are not at hand."""
+        self._lookups = Lookups(self, directory)
+        self._lookups.look_up(directory.name, lambda _: None)  # the first look-up tries again
 
     def learn(self, name: str, encoded: bytes) -> None:
         """Keep this as `name`'s service record, or raise `BadPacket`."""
@@ -31,81 +55,80 @@ class Client:
             raise BadPacket("minimalt record: wrong address family")
         if record.ephemeral.first_packet > self._udp.max_payload:
             raise BadPacket("minimalt record: first packet exceeds the MTU")
-        record.verify(self._udp.runtime, self._root, name)
+        if self._lookups and name == self._lookups.contact.name:
+            key = Ed25519PublicKey.from_public_bytes(self._lookups.contact.long_term_key)
+            record.verify_with(self.runtime, key)
+        else:
+            record.verify(self.runtime, self._root, name)
+        boxing_public(record.ephemeral.long_term_key)  # or no user could authenticate to it
         self._servers[name] = record.ephemeral
 
-    def connect(self, name: str, service: bytes, application: StreamProtocol) -> None:
-        """What the application writes in `connection_made` leaves with the create RPC."""
-        if len(service) > MAX_SERVICE_NAME:
-            raise ValueError(f"a service's name has at most {MAX_SERVICE_NAME} bytes")
-        try:
-            tunnel = self._tunnels.get(name) or self._establish(name)
-        except (BadPacket, ConnectionError) as error:
-            application.connection_lost(error)
-        else:
-            tunnel.create(service, application)
+    def register(self, record: bytes) -> None:
+        """§5.4: a server's `publish`, on a host that was booted with its name service."""
+        if self._lookups is None:
+            raise ValueError("there is no name service: call boot first")
 
-    def _establish(self, name: str) -> "ClientTunnel":
+        def on_reply(reply: Rpc | Exception) -> None:
+            if reply != Rpc(Function.OK):
+                self.runtime.counters["minimalt: registration failed"] += 1
+
+        self._lookups.ask(Rpc(Function.GIVE_CERT, certificates_of(record)), on_reply)
+
+    def connect(
+        self, name: str, service: bytes, application: StreamProtocol, user: User | None = None
+    ) -> None:
+        """What the application writes in `connection_made` leaves with the create RPC."""
+        if max(len(service), len(name.encode())) > MAX_SERVICE_NAME:
+            raise ValueError(f"a server's or a service's name has at most {MAX_SERVICE_NAME} bytes")
+
+        def create(tunnel: ClientTunnel | Exception) -> None:
+            if isinstance(tunnel, Exception):
+                application.connection_lost(tunnel)
+            else:
+                credentials = user.credentials(self._servers[name].long_term_key) if user else ()
+                tunnel.create(service, application, credentials)
+
+        self.reach(name, create, reuse=self._reuse)
+
+    def moved(self) -> None:
+        """The host has a new address. Unless told so, it keeps tunnel IDs that link the two."""
+        for tunnel in list(self._tunnels.values()):
+            tunnel.move()
+
+    def reach(
+        self, name: str, then: Callable[[ClientTunnel | Exception], None], *, reuse: bool
+    ) -> None:
+        """Find or open a tunnel to `name`, after a look-up if it needs one."""
+
+        def proceed(failure: Exception | None) -> None:
+            tunnel: ClientTunnel | Exception
+            try:
+                tunnel = self._tunnels.get(name) or self._establish(name, reuse)
+            except (BadPacket, ConnectionError) as error:
+                tunnel = failure or error
+            then(tunnel)
+
+        server = self._servers.get(name)
+        at_hand = name in self._tunnels or (server and self.runtime.now < server.stale_at)
+        if self._lookups and not at_hand:
+            self._lookups.look_up(name, proceed)
+        else:
+            proceed(None)
+
+    def open(self, server: Destination, name: str | None) -> ClientTunnel:
+        """A new tunnel. With a name, it is kept for reuse."""
+        key = object() if name is None else name
+        tunnel = self._tunnels[key] = ClientTunnel(
+            self._udp, server, self._policy, self._erasure_interval,
+            lambda: self._tunnels.pop(key), single_use=name is None,
+        )  # fmt: skip
+        return tunnel
+
+    def _establish(self, name: str, reuse: bool) -> ClientTunnel:
         server = self._servers.get(name)
         if server is None:
             raise ConnectionError(f"there is no service record for {name}")
-        if self._udp.runtime.now >= server.expiry:
+        if self.runtime.now >= server.expiry:
             raise ConnectionError(f"the service record of {name} has expired")
-        tunnel = ClientTunnel(self._udp, server, self._policy, lambda: self._tunnels.pop(name))
-        self._tunnels[name] = tunnel
-        return tunnel
-
-
-class ClientTunnel(Tunnel):
-    idle_limit = 300 * SECOND
-
-    def __init__(
-        self, udp: Udp, server: EphemeralCertificate, policy: Policy, on_end: Callable[[], object]
-    ) -> None:
-        runtime = udp.runtime
-        secret, self._public_key = CURVE.offer(runtime)  # §5.3: the secret is never stored
-        key = box_key(runtime, secret, server.ephemeral_key)
-        self._server, self._socket = server, udp.bind(self)
-        session = Session(runtime, _new_tid(runtime), key, client=True)
-        super().__init__(udp, session, policy, {}, 0, on_end)
-        next_tid = _new_tid(runtime).to_bytes(wire.TID_SIZE)
-        self._multiplexer.control.append(Rpc(Function.NEXT_TID, (next_tid, self._public_key)))
-
-    def create(self, service: bytes, application: StreamProtocol) -> None:
-        corked, self._corked = self._corked, True
-        self._multiplexer.create(service, application)
-        self._corked = corked
-        self._flush()
-
-    def datagram_received(self, data: bytes, sender: Endpoint) -> None:
-        packet = Packet.decode(data)
-        if packet.tid != self.session.tid:
-            raise BadPacket("minimalt: unknown tunnel")
-        body = self.session.open(packet)
-        if self._inbox.expected is None and body.leads_with(Function.START):
-            self._inbox.expected = body.sequence
-            # The server may be unable to send until our acknowledgment arrives. This makes it
-            # part of a packet that is resent.
-            self._multiplexer.control.append(Rpc(Function.OK))
-        self._receive(body)
-
-    def _room(self) -> int:
-        if self._flight.next_number:
-            return self._full_room
-        # §5.7: the same RPCs must fit in a packet of this size that also solves a puzzle.
-        return self._server.first_packet - wire.OVERHEAD - wire.KEY_SIZE - wire.PUZZLE_SIZE
-
-    def _output(self, body: Body) -> None:
-        if body.leads_with(Function.NEXT_TID):
-            datagram = self.session.seal(body, self._public_key, self._server.first_packet)
-        else:
-            datagram = self.session.seal(body)
-        self._socket.sendto(datagram, self._server.endpoint)
-
-    def _end(self, error: Exception) -> None:
-        self._socket.close()
-        super()._end(error)
-
-
-def _new_tid(machine: Machine) -> int:
-    return int.from_bytes(machine.random(wire.TID_SIZE)) & wire.TID_MASK
+        destination = Destination(server.endpoint, server.ephemeral_key, server.first_packet)
+        return self.open(destination, name if reuse else None)

@@ -27,9 +27,15 @@ class Carrier(Protocol):
 
 class Connection:
     def __init__(
-        self, carrier: Carrier, memory: Ledger, number: int, application: StreamProtocol
+        self,
+        carrier: Carrier,
+        memory: Ledger,
+        number: int,
+        application: StreamProtocol,
+        user: bytes,
     ) -> None:
-        self.number = number
+        self.number, self.user = number, user
+        """The public key of the user who made it, or nothing if that was anonymous."""
         self._carrier, self._memory, self._application = carrier, memory, application
         self._queue, self._backpressure = SendQueue(), Backpressure()
         self._may_send = self._may_receive = WINDOW
@@ -66,7 +72,7 @@ class Connection:
 
     def take(self, room: int) -> tuple[list[Rpc], Callbacks]:
         """RPCs of up to `room` bytes, and what to call once they have left."""
-        data, callbacks = self._queue.take(min(room - DATA_OVERHEAD, self._may_send))
+        data, callbacks = self._queue.take(min(max(room - DATA_OVERHEAD, 0), self._may_send))
         rpcs = []
         if data:
             self._may_send -= len(data)

@@ -1,32 +1,51 @@
-"""The server's ephemeral key S′, and each C′ that has been used with it (§5.3).
+"""The server's ephemeral keys S′, and each C′ that has been used with them (§5.3, §7.4).
 
 A first packet carries a request, so its replay must fail for as long as it could be unboxed.
 """
 
-from protocols.codec import BadPacket
-from protocols.minimalt.keys import CURVE, box_key
-from protocols.runtime import Runtime
+from collections.abc import Callable
 
+from protocols.minimalt.keys import CURVE
+from protocols.runtime import SECOND, Runtime
+
+KEY_LIFETIME = 1800 * SECOND
+OVERLAP = KEY_LIFETIME // 6
+"""How long before a key is erased its successor is published."""
 USED_KEY_BYTES = 48
 """The ledger's size for each C′ that is remembered."""
 
 
 class EphemeralKey:
     def __init__(self, runtime: Runtime) -> None:
+        self.not_before, self.expiry = runtime.now, runtime.now + KEY_LIFETIME
         secret, self.public = CURVE.offer(runtime)
-        self._runtime = runtime
-        self._secret = runtime.keys.put("minimalt: ephemeral key", secret)
-        self._used: set[bytes] = set()
-
-    def tunnel_key(self, client_key: bytes) -> bytes:
-        if client_key in self._used:
-            raise BadPacket("minimalt: replayed first packet")
-        return box_key(self._runtime, self._secret.value, client_key)
+        self.secret = runtime.keys.put("minimalt: ephemeral key", secret)
+        self.used: set[bytes] = set()
+        self._memory = runtime.memory
 
     def remember(self, client_key: bytes) -> None:
-        self._used.add(client_key)
-        self._runtime.memory.enter(self, USED_KEY_BYTES * len(self._used))
+        self.used.add(client_key)
+        self._memory.enter(self, USED_KEY_BYTES * len(self.used))
 
     def erase(self) -> None:
-        self._secret.erase()
-        self._runtime.memory.release(self)
+        self.secret.erase()
+        self._memory.release(self)
+
+
+class Rotation:
+    """Makes each key in its turn, announces it, and erases it when its stated life ends."""
+
+    def __init__(self, runtime: Runtime, announce: Callable[[EphemeralKey], None]) -> None:
+        self.keys: list[EphemeralKey] = []
+        """One or two, the newest first."""
+        self._runtime, self._announce = runtime, announce
+        self._timer = runtime.timer(self._step)
+        self._step()
+
+    def _step(self) -> None:
+        if len(self.keys) == 2:
+            self.keys.pop().erase()
+        else:
+            self.keys.insert(0, EphemeralKey(self._runtime))
+            self._announce(self.keys[0])
+        self._timer.start(self.keys[-1].expiry - (OVERLAP if len(self.keys) == 1 else 0))

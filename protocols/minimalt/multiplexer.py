@@ -1,7 +1,7 @@
 """A tunnel's connections, and the control connection that manages them (§3.3, §4.1)."""
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from protocols.minimalt.connection import CONNECTION_BYTES, Callbacks, Connection
 from protocols.minimalt.wire import CONTROL, Function, Rpc
@@ -11,28 +11,35 @@ from protocols.streams import StreamProtocol
 MAX_CONNECTIONS = 1024
 MAX_SERVICE_NAME = 255
 
-Services = Mapping[bytes, Callable[[], StreamProtocol]]
-"""For each type of connection, what makes its application."""
+Admit = Callable[[bytes, tuple[bytes, ...]], StreamProtocol | None]
+"""From a service's name and a user's key and authenticator, if any, to the application."""
 
 
 class Multiplexer:
     """`flush` is called whenever there may be more to `fill` a packet with."""
 
-    def __init__(self, runtime: Runtime, services: Services, flush: Callable[[], None]) -> None:
+    def __init__(self, runtime: Runtime, admit: Admit, flush: Callable[[], None]) -> None:
         self.control: deque[Rpc] = deque()
         """The control RPCs that wait to be sent."""
-        self._runtime, self._services, self._flush = runtime, services, flush
+        self._runtime, self._admit, self._flush = runtime, admit, flush
         self._connections: dict[int, Connection] = {}
         self._ready: OrderedDict[Connection, None] = OrderedDict()
         self._last_number = CONTROL
 
-    def create(self, service: bytes, application: StreamProtocol) -> None:
+    def __len__(self) -> int:
+        return len(self._connections)
+
+    def create(
+        self, service: bytes, application: StreamProtocol, credentials: tuple[bytes, ...]
+    ) -> None:
         if len(self._connections) >= MAX_CONNECTIONS:
             error = ConnectionError(f"a tunnel holds at most {MAX_CONNECTIONS} connections")
             application.connection_lost(error)
         else:
             number = self._last_number + 1
-            self._open(number, Rpc.about(number, Function.CREATE, service), application)
+            function = Function.CREATE_AUTH if credentials else Function.CREATE
+            create = Rpc.about(number, function, service, *credentials)
+            self._open(number, create, application, credentials)
 
     def call(self, rpc: Rpc) -> None:
         self.control.append(rpc)
@@ -76,8 +83,8 @@ class Multiplexer:
         match rpc.function, rpc.arguments:
             case Function.DATA, (data,) if connection := self._connections.get(rpc.connection):
                 connection.on_data(data)
-            case Function.CREATE, (number, service):
-                self._accept(int.from_bytes(number), service)
+            case Function.CREATE | Function.CREATE_AUTH, (number, service, *credentials):
+                self._accept(int.from_bytes(number), service, tuple(credentials))
             case Function.CLOSE, (number,) if connection := self._find(number):
                 connection.on_close()
             case Function.REFUSE, (number,) if connection := self._find(number):
@@ -88,21 +95,23 @@ class Multiplexer:
     def _find(self, number: bytes) -> Connection | None:
         return self._connections.get(int.from_bytes(number))
 
-    def _accept(self, number: int, service: bytes) -> None:
-        full = len(self._connections) >= MAX_CONNECTIONS
+    def _accept(self, number: int, service: bytes, credentials: tuple[bytes, ...]) -> None:
         if number <= self._last_number:
             self._runtime.counters["minimalt: connection id used before"] += 1
-        elif service not in self._services or full or not self._has_room():
+        elif self._has_room() and (application := self._admit(service, credentials)):
+            self._open(number, Rpc.about(number, Function.ACK), application, credentials)
+        else:
             self._runtime.counters["minimalt: connection refused"] += 1
             self.call(Rpc.about(number, Function.REFUSE))
-        else:
-            self._open(number, Rpc.about(number, Function.ACK), self._services[service]())
 
     def _has_room(self) -> bool:
-        return self._runtime.memory.has_room(CONNECTION_BYTES)
+        return len(self) < MAX_CONNECTIONS and self._runtime.memory.has_room(CONNECTION_BYTES)
 
-    def _open(self, number: int, announcement: Rpc, application: StreamProtocol) -> None:
-        connection = Connection(self, self._runtime.memory, number, application)
+    def _open(
+        self, number: int, notice: Rpc, application: StreamProtocol, credentials: tuple[bytes, ...]
+    ) -> None:
+        user = credentials[0] if credentials else b""
+        connection = Connection(self, self._runtime.memory, number, application, user)
         self._connections[number], self._last_number = connection, number
-        self.call(announcement)
+        self.call(notice)
         application.connection_made(connection)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from protocols.codec import BadPacket, Reader, vector
 from protocols.crypto.certificates import verify_chain
@@ -17,6 +18,20 @@ VERSION = 0
 _CONTEXT = b"MinimaLT ephemeral certificate"
 
 
+def long_term_key(secret: bytes) -> bytes:
+    return SCHEME.public_key(secret).public_bytes(Encoding.Raw, PublicFormat.Raw)
+
+
+def certificates_of(record: bytes) -> tuple[bytes, bytes]:
+    """An encoded record as the paper's two certificates, cert and ecert."""
+    reader = Reader(record, "minimalt record")
+    return reader.vector(2), reader.rest()
+
+
+def record_of(cert: bytes, ecert: bytes) -> bytes:
+    return vector(2, cert) + ecert
+
+
 @dataclass(frozen=True)
 class EphemeralCertificate:
     endpoint: Endpoint
@@ -27,6 +42,11 @@ class EphemeralCertificate:
     not_before: int
     expiry: int
     version: int = VERSION
+
+    @property
+    def stale_at(self) -> int:
+        """When caches ask for the successor, so that no first packet is sent with seconds left."""
+        return self.expiry - (self.expiry - self.not_before) // 12
 
     def encode(self) -> bytes:
         address, port = self.endpoint
@@ -66,11 +86,14 @@ class ServiceRecord:
 
     def verify(self, runtime: Runtime, root: bytes, name: str) -> None:
         """Raise `BadPacket` unless `root` vouches that this is `name`'s record, and current."""
-        ephemeral, now = self.ephemeral, runtime.now
-        if not ephemeral.not_before <= now < ephemeral.expiry:
+        date = EPOCH + timedelta(microseconds=runtime.now // US)
+        self.verify_with(runtime, verify_chain(runtime, SCHEME, self.chain, root, name, date))
+
+    def verify_with(self, runtime: Runtime, key: object) -> None:
+        """The same, for a long-term key that is known already."""
+        ephemeral = self.ephemeral
+        if not ephemeral.not_before <= runtime.now < ephemeral.expiry:
             raise BadPacket("minimalt record: out of date")
-        date = EPOCH + timedelta(microseconds=now // US)
-        key = verify_chain(runtime, SCHEME, self.chain, root, name, date)
         SCHEME.verify(runtime, key, _CONTEXT + ephemeral.encode(), self.signature)
         if key != Ed25519PublicKey.from_public_bytes(ephemeral.long_term_key):
             raise BadPacket("minimalt record: wrong long-term key")

@@ -1,31 +1,34 @@
-"""The server: it publishes service records (§5.4), and completes the tunnels of clients (§5.3).
+"""The server: it publishes service records (§5.4), and completes the tunnels of clients (§5.3)."""
 
-An address gets no more bytes than came from it, until it acknowledges a random sequence number
-and so shows that it is not spoofed (§7.6).
-"""
-
-from collections.abc import Callable
-
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from protocols.codec import BadPacket
 from protocols.congestion import Policy
 from protocols.crypto.certificates import Identity
 from protocols.ip import Endpoint, Udp
-from protocols.ip.wire import UDP_HEADER, header_size
-from protocols.minimalt.ephemeral import USED_KEY_BYTES, EphemeralKey
-from protocols.minimalt.multiplexer import Services
-from protocols.minimalt.record import SCHEME, EphemeralCertificate, ServiceRecord
+from protocols.minimalt.directory import Answer, Registry
+from protocols.minimalt.ephemeral import USED_KEY_BYTES, EphemeralKey, Rotation
+from protocols.minimalt.keys import box_key, boxing_secret
+from protocols.minimalt.load import EXCHANGE_RATE, Load
+from protocols.minimalt.puzzle import Puzzle, Puzzles
+from protocols.minimalt.record import SCHEME, EphemeralCertificate, ServiceRecord, long_term_key
+from protocols.minimalt.server_tunnel import ServerTunnel
 from protocols.minimalt.session import Session
-from protocols.minimalt.tunnel import TUNNEL_BYTES, Tunnel
-from protocols.minimalt.wire import FIRST_PACKET, OVERHEAD, Body, Function, Packet, Rpc
-from protocols.runtime import SECOND
+from protocols.minimalt.tunnel import TUNNEL_BYTES
+from protocols.minimalt.users import Authorization, is_authentic
+from protocols.minimalt.wire import FIRST_PACKET, Body, Packet
+from protocols.streams import StreamProtocol
 
-KEY_LIFETIME = 1800 * SECOND
+Services = Mapping[bytes, Callable[[], StreamProtocol]]
+"""For each type of connection, what makes its application."""
 
 
 class Server:
-    """`publish` gets the service record at once, and again whenever S′ is replaced."""
+    """`publish` gets the service record at once, and again whenever there is a new S′.
+
+    With a `registry` it is a directory or a name service. `exchange_rate` is `Load`'s limit.
+    """
 
     def __init__(
         self,
@@ -35,106 +38,104 @@ class Server:
         services: Services,
         publish: Callable[[bytes], None],
         policy: Policy = Policy(),
+        *,
+        authorization: Authorization = Authorization(),
+        exchange_rate: float | None = EXCHANGE_RATE,
+        registry: Registry | None = None,
     ) -> None:
         if identity.scheme.name != SCHEME.name:
             raise ValueError(f"the long-term key must be {SCHEME.name}, not {identity.scheme.name}")
-        self.udp, self.services, self.policy = udp, services, policy
-        self.socket = udp.bind(self, port)
-        self._runtime, self._chain, self._publish = udp.runtime, identity.chain, publish
-        self._signing_key = udp.runtime.keys.put("minimalt: long-term key", identity.secret)
-        self._tunnels: dict[int, ServerTunnel] = {}
-        self._rotation_timer = udp.runtime.timer(self._rotate)
-        self._key = self._new_key()
+        runtime = self._runtime = udp.runtime
+        self.udp, self.policy, self.registry = udp, policy, registry
+        self.name, self.long_term_key = identity.name, long_term_key(identity.secret)
+        self.socket, self.load = udp.bind(self, port), Load(runtime, exchange_rate)
+        self.tunnels: dict[int, ServerTunnel] = {}
+        """Each is here under its tunnel ID, and under the one that its next rekey will use."""
+        self._services, self._authorization = services, authorization
+        self._chain, self._publish = identity.chain, publish
+        self._secret = runtime.keys.put("minimalt: long-term key", identity.secret)
+        self._puzzles = Puzzles(runtime)
+        self._record = b""
+        self._ephemeral = Rotation(runtime, self._announce).keys
 
     def datagram_received(self, data: bytes, sender: Endpoint) -> None:
         packet = Packet.decode(data)
         if packet.public_key and len(data) < FIRST_PACKET:
             raise BadPacket("minimalt: short first packet")
-        if tunnel := self._tunnels.get(packet.tid):
-            if sender != tunnel.client:
-                raise BadPacket("minimalt: wrong address")
-            body = tunnel.session.open(packet)
-        else:
-            tunnel, body = self._establish(packet, sender)
-        tunnel.receive(body, len(data))
+        if tunnel := self.tunnels.get(packet.tid):
+            tunnel.receive(packet, tunnel.open(packet), sender, len(data))
+        elif self._lets_in(packet, sender):
+            tunnel, body = self._establish(replace(packet, puzzle=b""), sender)
+            tunnel.receive(packet, body, sender, len(data))
 
-    def _establish(self, packet: Packet, sender: Endpoint) -> tuple["ServerTunnel", Body]:
-        tid = packet.tid
-        if not packet.public_key:
+    def pose(self, client_key: bytes, difficulty: int) -> Puzzle:
+        self.load.on_puzzle()
+        self._runtime.counters["minimalt: puzzles posed"] += 1
+        return self._puzzles.pose(client_key, self._ephemeral[0].public, difficulty)
+
+    def admit(self, service: bytes, credentials: tuple[bytes, ...]) -> StreamProtocol | None:
+        """The policy comes first, since it costs no key exchange."""
+        user = credentials[0] if credentials else None
+        if service not in self._services or not self._authorization.permits(service, user):
+            return None
+        if credentials:
+            self.load.on_exchange()
+            runtime, secret = self._runtime, self._secret.value
+            if not is_authentic(runtime, secret, self.long_term_key, *credentials):
+                runtime.counters["minimalt: bad authenticator"] += 1
+                return None
+        return self._services[service]()
+
+    def look_up(self, name: str, answer: Answer) -> None:
+        if name == self.name:
+            answer(self._record)
+        elif self.registry:
+            self.registry.look_up(name, answer)
+        else:
+            answer(None)
+
+    def _lets_in(self, packet: Packet, sender: Endpoint) -> bool:
+        """Whether a first packet is worth a key exchange. Under load it gets a puzzle instead."""
+        client_key = packet.public_key
+        if not client_key:
             raise BadPacket("minimalt: unknown tunnel")
+        if any(client_key in key.used for key in self._ephemeral):
+            raise BadPacket("minimalt: replayed first packet")
         if not self._runtime.memory.has_room(TUNNEL_BYTES + USED_KEY_BYTES):
             raise BadPacket("minimalt: out of memory")
-        session = Session(self._runtime, tid, self._key.tunnel_key(packet.public_key), client=False)
-        try:
-            body = session.open(packet)
-        except BadPacket:
-            session.erase()
-            raise
-        self._key.remember(packet.public_key)
-        tunnel = ServerTunnel(self, session, sender, lambda: self._tunnels.pop(tid))
-        self._tunnels[tid] = tunnel
-        return tunnel, body
+        if packet.puzzle:
+            self._puzzles.redeem(packet.puzzle, client_key, [key.public for key in self._ephemeral])
+        elif difficulty := self.load.difficulty:
+            self.socket.sendto(
+                self.pose(client_key, difficulty).packet(packet.tid).encode(), sender
+            )
+            return False
+        return True
 
-    def _rotate(self) -> None:
-        self._key.erase()
-        self._key = self._new_key()
+    def _establish(self, packet: Packet, sender: Endpoint) -> tuple[ServerTunnel, Body]:
+        """Nothing in the packet says which of our keys it is for, so each is tried."""
+        candidates = [(key.secret.value, key, False) for key in self._ephemeral]
+        if self.registry:  # §5.1: T1 is boxed to the long-term key
+            candidates.append((boxing_secret(self._secret.value), self._ephemeral[0], True))
+        for secret, key, bootstrap in candidates:
+            self.load.on_exchange()
+            shared = box_key(self._runtime, secret, packet.public_key)
+            session = Session(self._runtime, packet.tid, shared, client=False)
+            try:
+                body = session.open(packet)
+            except BadPacket as error:
+                session.erase()
+                reason = error
+            else:
+                key.remember(packet.public_key)
+                return ServerTunnel(self, session, packet.public_key, sender, bootstrap), body
+        raise reason
 
-    def _new_key(self) -> EphemeralKey:
-        runtime, secret, now = self._runtime, self._signing_key.value, self._runtime.now
-        key = EphemeralKey(runtime)
-        long_term_key = SCHEME.public_key(secret).public_bytes(Encoding.Raw, PublicFormat.Raw)
+    def _announce(self, key: EphemeralKey) -> None:
         endpoint = (self.udp.ip.address, self.socket.port)
         certificate = EphemeralCertificate(
-            endpoint, FIRST_PACKET, long_term_key, key.public, now, now + KEY_LIFETIME
+            endpoint, FIRST_PACKET, self.long_term_key, key.public, key.not_before, key.expiry
         )
-        self._rotation_timer.start(certificate.expiry)
-        self._publish(ServiceRecord.sign(runtime, self._chain, secret, certificate).encode())
-        return key
-
-
-class ServerTunnel(Tunnel):
-    idle_limit = 600 * SECOND  # twice the client's, so that it reuses no tunnel that is gone
-
-    def __init__(
-        self, server: Server, session: Session, client: Endpoint, on_end: Callable[[], object]
-    ) -> None:
-        first_sequence = int.from_bytes(server.udp.runtime.random(4))
-        super().__init__(
-            server.udp, session, server.policy, server.services, first_sequence, on_end
-        )
-        self.client, self._socket = client, server.socket
-        self._headers = header_size(client[0]) + UDP_HEADER
-        self._allowance = 0  # IP bytes received, less those sent
-        self._multiplexer.control.append(Rpc(Function.START))
-
-    @property
-    def _proved(self) -> bool:
-        return self._flight.oldest > 0
-
-    def receive(self, body: Body, size: int) -> None:
-        self._allowance += self._headers + size
-        if self._inbox.expected is None:
-            self._inbox.expected = body.sequence
-        elif body.leads_with(Function.NEXT_TID) and not self._proved:
-            # The client lacks our first packet. What it has just paid goes on that alone.
-            first = self._flight.outstanding[0]
-            first.resent = True
-            self.runtime.counters["retransmissions"] += 1
-            self._postpone_idle()
-            self.transmit(first)
-            return
-        self._receive(body)
-
-    def _room(self) -> int:
-        if self._proved:
-            return self._full_room
-        return min(self._full_room, self._allowance - self._headers - OVERHEAD)
-
-    def _output(self, body: Body) -> None:
-        if not self._proved:
-            size = self._headers + OVERHEAD + sum(rpc.size for rpc in body.rpcs)
-            if size > self._allowance:
-                self.runtime.counters["minimalt: withheld from an unproved address"] += 1
-                return
-            self._allowance -= size
-        self._socket.sendto(self.session.seal(body), self.client)
+        record = ServiceRecord.sign(self._runtime, self._chain, self._secret.value, certificate)
+        self._record = record.encode()
+        self._publish(self._record)

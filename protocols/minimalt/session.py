@@ -1,7 +1,7 @@
 """One tunnel ID with its key and its nonces (§4.2, §4.3). No nonce is used or accepted twice."""
 
 from protocols.codec import BadPacket
-from protocols.crypto.symmetric import TAG, box, unbox
+from protocols.crypto.symmetric import TAG, box, digest, unbox
 from protocols.minimalt.wire import TID_SIZE, Body, Function, Packet
 from protocols.ranges import Ranges
 from protocols.runtime import Machine
@@ -14,20 +14,26 @@ _LABEL = b"MinimaLT"
 class Session:
     def __init__(self, machine: Machine, tid: int, key: bytes, *, client: bool) -> None:
         self.tid = tid
-        self._machine = machine
+        self._machine, self._client = machine, client
         self._key = machine.keys.put("minimalt: tunnel key", key)
         self._nonce = 1 if client else 2
         self._seen = Ranges()
+        self.newest = 0
+        """The highest nonce that has been accepted."""
 
-    def seal(self, body: Body, public_key: bytes = b"", size: int = 0) -> bytes:
+    def seal(
+        self, body: Body, public_key: bytes = b"", size: int = 0, solution: bytes = b""
+    ) -> bytes:
         """A datagram of at least `size` bytes."""
         nonce, plaintext = self._nonce, body.encode()
         self._nonce += 2
-        header = Packet(self.tid, nonce, b"", public_key).encode()
+        header = Packet(self.tid, nonce, b"", public_key, solution).encode()
         plaintext = plaintext.ljust(size - len(header) - TAG, b"\0")
         return header + box(self._machine, self._key.value, self._widen(nonce), plaintext)
 
     def open(self, packet: Packet) -> Body:
+        if packet.puzzle:
+            raise BadPacket("minimalt: unexpected puzzle")
         # Both directions share the key, so only the parity tells our own packet from the peer's.
         if packet.nonce % 2 == self._nonce % 2:
             raise BadPacket("minimalt: reflected")
@@ -42,7 +48,13 @@ class Session:
             raise BadPacket("minimalt: the two public keys differ")
         self._seen.add(count, count + 1)
         self._seen.add(0, count - NONCE_WINDOW)
+        self.newest = max(self.newest, packet.nonce)
         return body
+
+    def successor(self, tid: int) -> "Session":
+        """§5.5: the next key is this one's hash. Nonces start again, or they would link the two."""
+        key = digest(self._machine, "sha256", self._key.value)
+        return Session(self._machine, tid, key, client=self._client)
 
     def erase(self) -> None:
         self._key.erase()

@@ -4,59 +4,59 @@ When to send and what to resend is for the shared `Recovery` to decide, for all 
 """
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable
 from itertools import islice
-from typing import ClassVar
 
 from protocols.congestion import Policy, Recovery, Sent
 from protocols.ip import Udp
 from protocols.minimalt.connection import Callbacks
 from protocols.minimalt.inbox import REORDER_WINDOW, Inbox
-from protocols.minimalt.multiplexer import MAX_CONNECTIONS, Multiplexer, Services
+from protocols.minimalt.multiplexer import MAX_CONNECTIONS, Admit, Multiplexer
 from protocols.minimalt.session import Session
-from protocols.minimalt.wire import OVERHEAD, SEQUENCE_SPACE, Body, Rpc
+from protocols.minimalt.wire import OVERHEAD, SEQUENCE_SPACE, Body, Function, Rpc
 
 TUNNEL_BYTES = 2048
 """The ledger's size for a tunnel, beside its connections and the packets that it holds."""
 MAX_BACKLOG = 4 * MAX_CONNECTIONS
 """How many control RPCs a peer may cause without taking them."""
+_UPKEEP = (Function.OK, Function.REKEY_NOW, Function.PUZZ, Function.PUZZ_SOLN)
+"""A tunnel that carries only these is idle."""
 
 
 class Parcel(Sent):
     """The RPCs under one sequence number. Each transmission boxes them afresh."""
 
-    __slots__ = ("on_send", "rpcs")
+    __slots__ = ("on_send", "rpcs", "sent_before")
 
-    def __init__(self, rpcs: list[Rpc], on_send: Callbacks) -> None:
+    def __init__(
+        self, rpcs: tuple[Rpc, ...], on_send: Callbacks, *, sent_before: bool = False
+    ) -> None:
         super().__init__(sum(rpc.size for rpc in rpcs))
-        self.rpcs, self.on_send = tuple(rpcs), on_send
+        self.rpcs, self.on_send, self.sent_before = rpcs, on_send, sent_before
 
 
 class Tunnel(ABC):
-    idle_limit: ClassVar[int]
-    """How long the peer may be silent before the tunnel is collected."""
-
     def __init__(
         self,
         udp: Udp,
         session: Session,
         policy: Policy,
-        services: Services,
+        admit: Admit,
         first_sequence: int,
         on_end: Callable[[], object],
     ) -> None:
         runtime = self.runtime = udp.runtime
         self.session = session
-        self._multiplexer = Multiplexer(runtime, services, self._flush)
+        self._multiplexer = Multiplexer(runtime, admit, self._flush)
         self._inbox = Inbox(runtime.memory)
         self._full_room = udp.max_payload - OVERHEAD
-        self._recovery: Recovery[Parcel] = Recovery(
-            runtime, self, policy, self._full_room, selective=False
-        )
-        self._flight = self._recovery.flight
+        self._policy = policy
+        self._start_recovery()
+        self._again: deque[Parcel] = deque()  # numbered already, and due on a new path
         self._first_sequence, self._on_end = first_sequence, on_end
         self._idle_timer = runtime.timer(self._on_idle)
-        self._corked = self._ack_due = False
+        self._corked = self._ack_due = self._ended = False
         self._size = 0
         self._account(TUNNEL_BYTES)
 
@@ -67,19 +67,33 @@ class Tunnel(ABC):
     @abstractmethod
     def _output(self, body: Body) -> None: ...
 
+    @abstractmethod
+    def _execute(self, rpc: Rpc) -> None:
+        """Run the RPC whose turn has come, or hand it to the multiplexer."""
+
+    @abstractmethod
+    def _postpone_idle(self) -> None:
+        """The tunnel is in use."""
+
+    @abstractmethod
+    def _on_idle(self) -> None: ...
+
     def next_packet(self) -> Parcel | None:
+        if self._again:
+            return self._again.popleft()
         if len(self._flight.outstanding) >= REORDER_WINDOW:
             return None
         rpcs, on_send = self._multiplexer.fill(self._room())
         if not rpcs:
             return None
-        if not self._flight.outstanding:
-            self._postpone_idle()  # the peer gets its full time to answer
-        parcel = Parcel(rpcs, on_send)
+        if any(rpc.function not in _UPKEEP for rpc in rpcs):
+            self._postpone_idle()
+        parcel = Parcel(tuple(rpcs), on_send)
         self._account(parcel.size)
         return parcel
 
     def transmit(self, packet: Parcel) -> None:
+        packet.resent |= packet.sent_before  # so that it gives no round-trip sample
         self._send(packet.number, packet.rpcs)
         while packet.on_send:
             packet.on_send.pop(0)()
@@ -88,7 +102,6 @@ class Tunnel(ABC):
         self._end(TimeoutError("the peer stopped acknowledging"))
 
     def _receive(self, body: Body) -> None:
-        self._postpone_idle()
         if self._inbox.expected is None:
             # Heeding its acknowledgment would stop the first packets that pay for the server's.
             if body.rpcs:
@@ -110,18 +123,38 @@ class Tunnel(ABC):
         self._ack_due = True
         if not due:
             self._acknowledge()  # alone, as one that rides on data counts as no duplicate
+        if any(rpc.function not in _UPKEEP for rpc in due):
+            self._postpone_idle()
         for rpc in due:
-            self._multiplexer.execute(rpc)
+            if not self._ended:
+                self._execute(rpc)
 
     def _on_acknowledgment(self, body: Body) -> None:
         outstanding = self._flight.outstanding
         count = (body.acknowledgment - self._first_sequence - self._flight.oldest) % SEQUENCE_SPACE
-        if 0 < count <= len(outstanding):
+        if 0 < count <= len(outstanding) + len(self._again):
             arrived = list(islice(outstanding, count))
-            self._account(-sum(parcel.size for parcel in arrived))
-            self._recovery.on_ack(arrived)
+            spared = [self._again.popleft() for _ in range(count - len(arrived))]
+            self._first_sequence += len(spared)
+            self._account(-sum(parcel.size for parcel in arrived + spared))
+            if arrived:
+                self._recovery.on_ack(arrived)
         elif not count and not body.rpcs:
             self._recovery.on_duplicate_ack()
+
+    def _start_recovery(self) -> None:
+        self._recovery: Recovery[Parcel] = Recovery(
+            self.runtime, self, self._policy, self._full_room, selective=False
+        )
+        self._flight = self._recovery.flight
+
+    def _restart(self) -> None:
+        """What is unacknowledged went nowhere, and what was learnt of the path no longer holds."""
+        self._recovery.stop()
+        self._first_sequence += self._flight.oldest
+        for parcel in reversed(self._flight.outstanding):
+            self._again.appendleft(Parcel(parcel.rpcs, parcel.on_send, sent_before=True))
+        self._start_recovery()
 
     def _flush(self) -> None:
         if not self._corked:
@@ -130,26 +163,27 @@ class Tunnel(ABC):
     def _acknowledge(self) -> None:
         self._send(self._flight.next_number, ())
 
+    def _signal(self, rpc: Rpc) -> None:
+        """Send it alone and outside the sequence, where no lost packet can hold it up."""
+        self._send(self._flight.next_number, (rpc,))
+
     def _send(self, number: int, rpcs: tuple[Rpc, ...]) -> None:
         self._ack_due = False
         sequence = (self._first_sequence + number) % SEQUENCE_SPACE
-        self._output(Body(sequence, self._inbox.expected or 0, rpcs))
+        if not self._ended:
+            self._output(Body(sequence, self._inbox.expected or 0, rpcs))
 
     def _account(self, change: int) -> None:
         self._size += change
         self.runtime.memory.enter(self, self._size)
 
-    def _postpone_idle(self) -> None:
-        self._idle_timer.start(self.runtime.now + self.idle_limit)
-
-    def _on_idle(self) -> None:
-        self._end(TimeoutError("the peer has been silent for too long"))
-
     def _end(self, error: Exception) -> None:
+        self._ended = True
         self._recovery.stop()
         self._idle_timer.stop()
         self.session.erase()
         self._inbox.release()
         self.runtime.memory.release(self)
         self._on_end()
+        self._multiplexer.control.clear()
         self._multiplexer.end(error)

@@ -9,7 +9,12 @@ from protocols.crypto.symmetric import TAG
 
 KEY_SIZE = 32
 TID_SIZE = 8
-PUZZLE_SIZE = 148
+NONCE_SIZE = CHALLENGE_SIZE = 8
+SOLUTION_SIZE = TAG + 2 * KEY_SIZE
+DIGEST_SIZE = 64
+PUZZLE_SIZE = SOLUTION_SIZE + DIGEST_SIZE + 4
+BOX_NONCE_SIZE = 24
+AUTHENTICATOR_SIZE = BOX_NONCE_SIZE + TAG + KEY_SIZE
 FIRST_PACKET = 1024
 """The UDP payload that a tunnel's first packet is padded to (§6.2)."""
 SEQUENCE_SPACE = 1 << 32
@@ -27,32 +32,50 @@ DATA_OVERHEAD = 4 + 1 + 2
 
 
 class Function(IntEnum):
-    """The control RPCs are numbered by their place in §4.1's list. The last two are ours."""
+    """The control RPCs are numbered by their place in §4.1's list. The last four are ours."""
 
     CREATE = 1
+    CREATE_AUTH = 2
     CLOSE = 3
     ACK = 4
     REFUSE = 5
+    REQUEST_CERT = 6
+    GIVE_CERT = 7
     OK = 8
     NEXT_TID = 9
+    REKEY_NOW = 10
+    PUZZ = 11
+    PUZZ_SOLN = 12
     WINDOW_SIZE = 13
     START = 14
     """Marks the server's first packet, whose sequence number is random."""
     DATA = 15
     """The paper's serviceRequest: bytes for the application."""
+    CHALLENGE = 16
+    """Random bytes, which a client at a new address must echo."""
+    ECHO = 17
+    """Answers a challenge. Unasked, it confirms a rekey or shows where the client is."""
 
 
 # The size of each argument, or None where it varies.
 _ARGUMENTS: dict[int, tuple[int | None, ...]] = {
     Function.CREATE: (4, None),
+    Function.CREATE_AUTH: (4, None, KEY_SIZE, AUTHENTICATOR_SIZE),
     Function.CLOSE: (4,),
     Function.ACK: (4,),
     Function.REFUSE: (4,),
+    Function.REQUEST_CERT: (None,),
+    Function.GIVE_CERT: (None, None),
     Function.OK: (),
     Function.NEXT_TID: (TID_SIZE, KEY_SIZE),
+    Function.REKEY_NOW: (),
+    Function.PUZZ: (SOLUTION_SIZE, DIGEST_SIZE, 4, NONCE_SIZE),
+    Function.PUZZ_SOLN: (SOLUTION_SIZE, NONCE_SIZE),
     Function.WINDOW_SIZE: (4, 4),
     Function.START: (),
     Function.DATA: (None,),
+    Function.CHALLENGE: (CHALLENGE_SIZE,),
+    Function.ECHO: (CHALLENGE_SIZE,),
 }
 
 
@@ -122,19 +145,22 @@ class Packet:
     box: bytes
     """The checksum, then the ciphertext."""
     public_key: bytes = b""
-    """C′, in a tunnel's first packet."""
+    """C′, in a tunnel's first packet and in a rekey."""
+    puzzle: bytes = b""
+    """With a public key, a solution. Without one, a puzzle, and then there is no box."""
 
     def encode(self) -> bytes:
-        flags = _HAS_KEY if self.public_key else 0
-        return _CLEAR.pack(flags | self.tid, self.nonce) + self.public_key + self.box
+        flags = (_HAS_KEY if self.public_key else 0) | (_HAS_PUZZLE if self.puzzle else 0)
+        return _CLEAR.pack(flags | self.tid, self.nonce) + self.public_key + self.puzzle + self.box
 
     @classmethod
     def decode(cls, datagram: bytes) -> "Packet":
         reader = Reader(datagram, "minimalt")
         tid, nonce = _CLEAR.unpack(reader.take(_CLEAR.size))
-        if tid & _HAS_PUZZLE:
-            raise BadPacket("minimalt: unexpected puzzle")
         public_key = reader.take(KEY_SIZE if tid & _HAS_KEY else 0)
-        if len(reader) < TAG + _RELIABILITY.size:
+        puzzle = reader.take(PUZZLE_SIZE if tid & _HAS_PUZZLE else 0)
+        if puzzle and not public_key:
+            reader.end()
+        elif len(reader) < TAG + _RELIABILITY.size:
             raise BadPacket("minimalt: truncated")
-        return cls(tid & TID_MASK, nonce, reader.rest(), public_key)
+        return cls(tid & TID_MASK, nonce, reader.rest(), public_key, puzzle)

@@ -8,14 +8,10 @@ from netmodels.path import Path
 from protocols.minimalt.connection import WINDOW
 from protocols.minimalt.ephemeral import USED_KEY_BYTES
 from protocols.minimalt.multiplexer import MAX_CONNECTIONS
-from protocols.minimalt.wire import Function, Packet, Rpc
+from protocols.minimalt.wire import Function, Rpc
 from protocols.runtime import MS
-from tests.protocols.minimalt.bench import Bench, Scripted, labels
+from tests.protocols.minimalt.bench import Bench, Scripted, labels, ports
 from tests.support import FAST, Recorder, exchange
-
-
-def tids(bench):
-    return {Packet.decode(datagram).tid for datagram in bench.datagrams(up=True)}
 
 
 def test_the_default_response_takes_two_round_trips_and_one_in_a_live_tunnel():
@@ -56,7 +52,7 @@ def test_many_connections_share_a_tunnel_and_its_packets():
     assert [server.data for server in bench.accepted] == [client.greeting for client in clients]
     assert all(client.data == b"pong" for client in clients)
     assert all(end.eof and end.lost and not end.error for end in clients + bench.accepted)
-    assert len(tids(bench)) == 1 and len(bench.datagrams(up=True)) < 100
+    assert len(ports(bench)) == 1 and len(bench.datagrams(up=True)) < 100
 
 
 def test_a_bulk_transfer_does_not_hold_up_another_connection():
@@ -148,15 +144,25 @@ def test_an_idle_tunnel_is_collected_and_its_keys_erased():
     assert bench.server.memory.used == USED_KEY_BYTES
     again = bench.connect()
     bench.run(1300)
-    assert again.data == b"pong" and len(tids(bench)) == 2
+    assert again.data == b"pong" and len(ports(bench)) == 2
     kept = dict(first_keys.items() & set(bench.server.keys.seize()))
-    assert list(kept) == ["minimalt: long-term key"]
+    assert sorted(kept) == ["minimalt: long-term key", "minimalt: puzzle key"]
 
 
 def test_a_connection_made_just_before_the_idle_limit_works():
     bench = Bench()
     bench.connect()
-    bench.run(300.19)
+    bench.run(300.09)
     client = bench.connect()
     bench.run(1)
-    assert (client.data, client.lost, len(tids(bench))) == (b"pong", False, 1)
+    assert (client.data, client.lost, len(ports(bench))) == (b"pong", False, 1)
+
+
+def test_without_reuse_each_connection_has_a_tunnel_that_soon_goes():
+    bench = Bench(client={"reuse": False})
+    clients = [bench.connect() for _ in range(3)]
+    for client in clients[1:]:
+        client.transport.close()
+    bench.run(6)
+    assert [client.data for client in clients] == [b"pong"] * 3 and len(ports(bench)) == 3
+    assert len(bench.client.udp.bound) == 1 and not clients[0].lost

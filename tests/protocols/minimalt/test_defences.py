@@ -13,7 +13,7 @@ from protocols.runtime import SECOND
 from tests.protocols.minimalt.bench import PORT, Bench, Scripted, data, labels
 from tests.support import FAST, exchange
 
-SERVER_KEYS = ["minimalt: ephemeral key", "minimalt: long-term key"]
+SERVER_KEYS = ["minimalt: ephemeral key", "minimalt: long-term key", "minimalt: puzzle key"]
 
 
 @pytest.fixture
@@ -102,8 +102,8 @@ def test_a_first_packet_never_runs_twice(bench, peer):
     bench.run(1200)
     assert bench.server.memory.used == 0
     peer.send(first)
-    for reason in ("replayed nonce", "wrong address", "replayed first packet"):
-        assert bench.server.counters[f"minimalt: {reason}"] == 1
+    assert bench.server.counters["minimalt: replayed nonce"] == 2
+    assert bench.server.counters["minimalt: replayed first packet"] == 1
     assert bench.server.counters["secretbox: bad tag"] == 1
     assert [application.data for application in bench.accepted] == [b"ping"]
 
@@ -197,5 +197,7 @@ def test_a_retransmission_takes_a_fresh_nonce():
     assert len(client.data) == len(bench.accepted[0].data) == 50_000
     assert [len(datagram) for datagram in bench.datagrams(up=True)].count(1024) >= 3
     for up in (True, False):
-        nonces = [Packet.decode(datagram).nonce for datagram in bench.datagrams(up)]
-        assert nonces == sorted(set(nonces)) and {nonce % 2 for nonce in nonces} == {up}
+        packets = [Packet.decode(datagram) for datagram in bench.datagrams(up)]
+        for tid in {packet.tid for packet in packets}:
+            nonces = [packet.nonce for packet in packets if packet.tid == tid]
+            assert nonces == sorted(set(nonces)) and {nonce % 2 for nonce in nonces} == {up}

@@ -1,0 +1,45 @@
+"""Where a tunnel's client is (§5.6), and how much may be sent there (§7.6).
+
+An address gets no more bytes than came from it, until it shows that it is not spoofed. The first
+does so by acknowledging a random sequence number, and a later one by echoing a random challenge.
+"""
+
+from protocols.congestion.rtt import MIN_MARGIN
+from protocols.ip import Endpoint
+from protocols.ip.wire import UDP_HEADER, header_size
+from protocols.minimalt.wire import OVERHEAD, Function, Rpc
+
+
+class ClientAddress:
+    def __init__(self, endpoint: Endpoint, challenge: bytes | None = None) -> None:
+        self.endpoint, self.challenge = endpoint, challenge
+        self.proved = False
+        self._headers = header_size(endpoint[0]) + UDP_HEADER
+        self._allowance = 0  # IP bytes received, less those sent
+        self._challenge_at = 0
+
+    @property
+    def room(self) -> int:
+        """How many bytes of RPCs the allowance has room for."""
+        return self._allowance - self._headers - OVERHEAD
+
+    def earn(self, datagram_size: int) -> None:
+        self._allowance += self._headers + datagram_size
+
+    def spend(self, rpcs: tuple[Rpc, ...]) -> bool:
+        """Whether a packet of these may leave."""
+        size = sum(rpc.size for rpc in rpcs)
+        if size > self.room:
+            return False
+        self._allowance -= self._headers + OVERHEAD + size
+        return True
+
+    def due_challenge(self, now: int) -> Rpc | None:
+        """The challenge, unless it has only just been sent or is not yet paid for."""
+        if self.proved or self.challenge is None or now < self._challenge_at:
+            return None
+        rpc = Rpc(Function.CHALLENGE, (self.challenge,))
+        if rpc.size > self.room:
+            return None
+        self._challenge_at = now + MIN_MARGIN
+        return rpc

@@ -1,0 +1,63 @@
+"""The client's side of rekeying (§5.5, §7.4): its keys in turn, and when each is erased."""
+
+from collections.abc import Callable
+
+from protocols.codec import BadPacket
+from protocols.minimalt import wire
+from protocols.minimalt.keys import CURVE, box_key
+from protocols.minimalt.session import Session
+from protocols.minimalt.wire import Function, Rpc
+from protocols.runtime import SECOND, Machine, Runtime
+
+ERASURE_INTERVAL = 60 * SECOND
+LEAD = 2 * SECOND
+"""A rekey starts this long before the old key must go, as packets under it are still coming."""
+
+
+class Rekeying:
+    """`on_due` is called when the interval asks for a rekey."""
+
+    def __init__(
+        self, runtime: Runtime, server_key: bytes, interval: int, on_due: Callable[[], None]
+    ) -> None:
+        secret, self.public_key = CURVE.offer(runtime)  # §5.3: the secret is never stored
+        key = box_key(runtime, secret, server_key)
+        self.session = Session(runtime, _new_tid(runtime), key, client=True)
+        self._runtime, self._interval = runtime, interval
+        self._previous: Session | None = None
+        self._due_timer, self._erasure_timer = runtime.timer(on_due), runtime.timer(self.forget)
+        self._begin()
+
+    @property
+    def next_tid(self) -> Rpc:
+        return Rpc(Function.NEXT_TID, (self._next_tid.to_bytes(wire.TID_SIZE), self.public_key))
+
+    def find(self, tid: int) -> Session:
+        for session in (self.session, self._previous):
+            if session and session.tid == tid:
+                return session
+        raise BadPacket("minimalt: unknown tunnel")
+
+    def advance(self) -> None:
+        self._previous, self.session = self.session, self.session.successor(self._next_tid)
+        _, self.public_key = CURVE.offer(self._runtime)  # only so that it passes for a first packet
+        self._erasure_timer.start(min(self._runtime.now + LEAD, self._expiry))
+        self._begin()
+
+    def forget(self) -> None:
+        """Erase the previous key."""
+        if self._previous:
+            self._previous.erase()
+        self._previous = None
+
+    def end(self) -> None:
+        self.forget()
+        self._due_timer.stop()
+
+    def _begin(self) -> None:
+        self._next_tid, self._expiry = _new_tid(self._runtime), self._runtime.now + self._interval
+        self._due_timer.start(self._expiry - LEAD)
+
+
+def _new_tid(machine: Machine) -> int:
+    return int.from_bytes(machine.random(wire.TID_SIZE)) & wire.TID_MASK

@@ -1,0 +1,232 @@
+"""The server's end of a tunnel: it follows the client's rekeys and moves, and answers its RPCs."""
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from protocols.codec import BadPacket
+from protocols.ip import Endpoint
+from protocols.minimalt.address import ClientAddress
+from protocols.minimalt.interrogation import PATIENCE, Interrogation
+from protocols.minimalt.load import EASIEST
+from protocols.minimalt.record import certificates_of, record_of
+from protocols.minimalt.session import Session
+from protocols.minimalt.tunnel import MAX_BACKLOG, Tunnel
+from protocols.minimalt.wire import CHALLENGE_SIZE, CONTROL, TID_MASK, Body, Function, Packet, Rpc
+from protocols.runtime import SECOND
+
+if TYPE_CHECKING:
+    from protocols.minimalt.server import Server
+
+IDLE_LIMIT = 180 * SECOND
+"""How long a tunnel may go unused before its client gets a puzzle."""
+ERASURE_INTERVAL = 600 * SECOND
+"""How long a key may live. The server asks for the rekey in good time."""
+_REFUSAL = Rpc.about(CONTROL, Function.REFUSE)
+
+
+class ServerTunnel(Tunnel):
+    """A `bootstrap` tunnel, T1, has no key erasure, so it gives out only the server's record."""
+
+    def __init__(
+        self,
+        server: "Server",
+        session: Session,
+        client_key: bytes,
+        client: Endpoint,
+        bootstrap: bool,
+    ) -> None:
+        runtime = server.udp.runtime
+        admit = (lambda *_: None) if bootstrap else server.admit
+        first_sequence = int.from_bytes(runtime.random(4))
+        super().__init__(server.udp, session, server.policy, admit, first_sequence, self._leave)
+        self._server, self._client_key, self._bootstrap = server, client_key, bootstrap
+        self._address = ClientAddress(client)
+        self._interrogation = Interrogation(runtime, self._on_silence)
+        self._paid = True  # for one authenticator: by the first packet, and then by each solution
+        self._answers: deque[list[Rpc]] = deque()  # one for each question, empty until it is known
+        self._next_tid: int | None = None
+        self._rekeyed = self._rekey_asked = False
+        self._erasure_timer = runtime.timer(self._on_old_key)
+        self._take_key()
+        self._postpone_idle()
+        self._multiplexer.control.append(Rpc(Function.START))
+
+    def open(self, packet: Packet) -> Body:
+        """A packet with the next tunnel ID is a rekey (§5.5), if the next key unboxes it."""
+        if packet.tid == self.session.tid:
+            return self.session.open(packet)
+        if not packet.public_key:
+            raise BadPacket("minimalt: unknown tunnel")
+        successor = self.session.successor(packet.tid)
+        try:
+            body = successor.open(packet)
+        except BadPacket:
+            successor.erase()
+            raise
+        self._leave()
+        self.session.erase()
+        self.session, self._rekeyed = successor, True
+        self._take_key()
+        return body
+
+    def receive(self, packet: Packet, body: Body, sender: Endpoint, size: int) -> None:
+        if sender != self._address.endpoint and packet.nonce == self.session.newest:
+            self._follow(sender)  # but not back again, for a packet that was overtaken
+        address, initiation = self._address, body.leads_with(Function.NEXT_TID)
+        if sender[0] == address.endpoint[0]:
+            address.earn(size)
+        if initiation:
+            self._expect(int.from_bytes(body.rpcs[0].arguments[0]) & TID_MASK)
+        if body.leads_with(Function.ECHO) or (initiation and self._rekeyed):
+            self._on_signal(body)
+        elif self._inbox.expected is None:
+            self._inbox.expected = body.sequence
+            self._receive(body)
+        elif initiation and not address.proved and address.challenge is None:
+            self._repeat_start()
+        else:
+            self._challenge()
+            self._receive(body)
+
+    def _take_key(self) -> None:
+        self._server.tunnels[self.session.tid] = self
+        self._rekey_asked = False
+        self._erasure_timer.start(self.runtime.now + ERASURE_INTERVAL - PATIENCE)
+
+    def _expect(self, tid: int) -> None:
+        if self._next_tid is None and tid not in self._server.tunnels:
+            self._next_tid, self._server.tunnels[tid] = tid, self
+
+    def _leave(self) -> None:
+        del self._server.tunnels[self.session.tid]
+        if self._next_tid is not None:
+            del self._server.tunnels[self._next_tid]
+        self._next_tid = None
+
+    def _on_old_key(self) -> None:
+        if self._rekey_asked:
+            self._end(TimeoutError("the client did not rekey"))
+        else:
+            self._rekey_asked = True
+            self._erasure_timer.start(self.runtime.now + PATIENCE)
+            self._multiplexer.call(Rpc(Function.REKEY_NOW))
+
+    def _follow(self, sender: Endpoint) -> None:
+        if sender[0] != self._address.endpoint[0]:
+            self._address = ClientAddress(sender, self.runtime.random(CHALLENGE_SIZE))
+        else:  # a NAT has rebound the port, and the address is as well proved as before
+            self._address.endpoint = sender
+            if self._address.proved:
+                self._restart()
+
+    def _challenge(self) -> bool:
+        if challenge := self._address.due_challenge(self.runtime.now):
+            self._signal(challenge)
+        return challenge is not None
+
+    def _on_signal(self, body: Body) -> None:
+        address, signal = self._address, body.rpcs[0]
+        self._on_acknowledgment(body)
+        if not address.proved and signal == Rpc(Function.ECHO, (address.challenge or b"",)):
+            address.proved = True
+            self._restart()
+        if not self._challenge() and signal.function is Function.NEXT_TID:
+            self._signal(Rpc(Function.ECHO, (bytes(CHALLENGE_SIZE),)))
+        self._flush()
+
+    def _repeat_start(self) -> None:
+        """The client lacks our first packet. What it has just paid goes on that alone."""
+        first = self._flight.outstanding[0]
+        first.resent = True
+        self.runtime.counters["retransmissions"] += 1
+        self._postpone_idle()
+        self.transmit(first)
+
+    def _on_acknowledgment(self, body: Body) -> None:
+        super()._on_acknowledgment(body)
+        if self._address.challenge is None and self._flight.oldest:
+            self._address.proved = True
+
+    def _execute(self, rpc: Rpc) -> None:
+        match rpc.function, rpc.arguments:
+            case Function.PUZZ_SOLN, (r, nonce):
+                self._on_solution(r, nonce)
+            case _ if self._interrogation.held or self._must_pay(rpc):
+                self._interrogate()
+                self._interrogation.hold(rpc)
+            case Function.REQUEST_CERT, (name,):
+                self._on_request(name.decode("latin-1"))
+            case Function.GIVE_CERT, (cert, ecert):
+                self._on_registration(record_of(cert, ecert))
+            case _:
+                self._multiplexer.execute(rpc)
+        if max(len(self._interrogation.held), len(self._answers)) > MAX_BACKLOG and not self._ended:
+            self._end(ConnectionError("too many of the peer's RPCs are waiting"))
+
+    def _must_pay(self, rpc: Rpc) -> bool:
+        """§7.6, fictitious strangers: under load, each public-key check costs a puzzle."""
+        if rpc.function not in (Function.CREATE_AUTH, Function.GIVE_CERT):
+            return False
+        paid, self._paid = self._paid, False
+        return not paid and self._server.load.difficulty > 0
+
+    def _interrogate(self) -> None:
+        if not self._interrogation.puzzle:
+            puzzle = self._server.pose(self._client_key, self._server.load.difficulty or EASIEST)
+            self._multiplexer.call(self._interrogation.pose(puzzle))
+
+    def _on_solution(self, r: bytes, nonce: bytes) -> None:
+        if self._interrogation.accepts(r, nonce):
+            self._paid = True
+            self._postpone_idle()
+            for rpc in self._interrogation.release():
+                if not self._ended:
+                    self._execute(rpc)
+
+    def _on_request(self, name: str) -> None:
+        slot: list[Rpc] = []
+        self._answers.append(slot)
+
+        def answer(record: bytes | None) -> None:
+            rpc = Rpc(Function.GIVE_CERT, certificates_of(record)) if record else _REFUSAL
+            slot.append(rpc if rpc.size <= self._full_room else _REFUSAL)
+            self._answer_in_order()
+
+        if self._bootstrap and name != self._server.name:
+            answer(None)
+        else:
+            self._server.look_up(name, answer)
+
+    def _on_registration(self, record: bytes) -> None:
+        registry = None if self._bootstrap else self._server.registry
+        self._server.load.on_exchange()  # its signatures cost as much
+        accepted = registry is not None and registry.register(record)
+        self._answers.append([Rpc(Function.OK) if accepted else _REFUSAL])
+        self._answer_in_order()
+
+    def _answer_in_order(self) -> None:
+        while self._answers and self._answers[0] and not self._ended:
+            self._multiplexer.call(self._answers.popleft()[0])
+
+    def _postpone_idle(self) -> None:
+        self._idle_timer.start(self.runtime.now + IDLE_LIMIT)
+
+    def _on_idle(self) -> None:
+        self._interrogate()
+
+    def _on_silence(self) -> None:
+        self._end(TimeoutError("the client did not solve its puzzle"))
+
+    def _room(self) -> int:
+        return self._full_room if self._address.proved else min(self._full_room, self._address.room)
+
+    def _output(self, body: Body) -> None:
+        if self._address.proved or self._address.spend(body.rpcs):
+            self._server.socket.sendto(self.session.seal(body), self._address.endpoint)
+        else:
+            self.runtime.counters["minimalt: withheld from an unproved address"] += 1
+
+    def _end(self, error: Exception) -> None:
+        self._erasure_timer.stop()
+        self._interrogation.end()
+        super()._end(error)
