@@ -1,28 +1,68 @@
-"""TLS 1.3 on TCP. The protocols that carry TLS some other way build on this."""
+"""TLS 1.3 on TCP. TLS 1.2, and the protocols that carry TLS some other way, build on this."""
+
+from abc import abstractmethod
 
 from experiments.contenders.base import SERVER_NAME, Options
 from experiments.contenders.tcp import FastOpen, PlainTcp
 from experiments.workloads.request import Service
-from protocols.crypto.certificates import issue
+from protocols.crypto.certificates import Identity, issue
+from protocols.crypto.signatures import Signature
 from protocols.streams import StreamProtocol
-from protocols.tls import SUITES, Client, ClientConfig, Server, ServerConfig, TlsStream
+from protocols.tls import (
+    SUITES,
+    Client,
+    ClientConfig,
+    Engine,
+    Server,
+    ServerConfig,
+    SessionCache,
+    TlsStream,
+)
 from sim import Host, Seeds
 
 
-class Tls13(PlainTcp):
-    title = "TLS 1.3"
-    summary = "A full handshake on TCP (RFC 8446)"
+class Tls(PlainTcp):
+    """Either version."""
+
     layers = "protocols.tls.layers"
-    resumes = False
     authenticated = True
     port = 443
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
         super().__init__(options, seeds)
+        self._caches: dict[Host, SessionCache] = {}
+
+    @abstractmethod
+    def server_engine(self, host: Host) -> Engine: ...
+
+    @abstractmethod
+    def client_engine(self, host: Host) -> Engine: ...
+
+    def server_side(self, host: Host, application: StreamProtocol) -> StreamProtocol:
+        return TlsStream(host, self.server_engine(host), application)
+
+    def client_side(self, host: Host, application: StreamProtocol) -> StreamProtocol:
+        return TlsStream(host, self.client_engine(host), application)
+
+    def _issue(self, name: str, scheme: Signature) -> Identity:
+        return issue(name, scheme, self.seeds.key(scheme.name, name), self.options.issuers)
+
+    def _sessions(self, host: Host) -> SessionCache | None:
+        if self.options.resume and host not in self._caches:
+            self._caches[host] = SessionCache(host)
+        return self._caches.get(host)
+
+
+class Tls13(Tls):
+    title = "TLS 1.3"
+    summary = "A full handshake on TCP (RFC 8446)"
+    resumes = False
+
+    def __init__(self, options: Options, seeds: Seeds) -> None:
+        super().__init__(options, seeds)
         suite = SUITES[options.suite]
         self.suite, self.post_quantum = suite.name, suite.post_quantum
-        seed = seeds.key(suite.signature.name, SERVER_NAME)
-        self._identity = issue(SERVER_NAME, suite.signature, seed, options.issuers)
+        self._identity = self._issue(SERVER_NAME, suite.signature)
         self.client_config = ClientConfig(
             suite, SERVER_NAME, self._identity.root, self.key_log.append
         )
@@ -36,11 +76,11 @@ class Tls13(PlainTcp):
     def listen(self, host: Host, service: Service) -> None:
         super().serve(host, service)
 
-    def server_side(self, host: Host, application: StreamProtocol) -> StreamProtocol:
-        return TlsStream(host, Server(host, self.server_config), application)
+    def server_engine(self, host: Host) -> Engine:
+        return Server(host, self.server_config)
 
-    def client_side(self, host: Host, application: StreamProtocol) -> StreamProtocol:
-        return TlsStream(host, Client(host, self.client_config), application)
+    def client_engine(self, host: Host) -> Engine:
+        return Client(host, self.client_config)
 
 
 class Tls13FastOpen(Tls13, FastOpen):

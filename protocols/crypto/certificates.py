@@ -63,10 +63,10 @@ def verify_chain(
     scheme: Signature,
     chain: Sequence[bytes],
     root: bytes,
-    name: str,
+    name: str | None,
     date: datetime = EPOCH,
 ) -> object:
-    """Return the public key that the chain binds to `name`, or raise `BadPacket`."""
+    """Return the public key that the chain binds to `name` (None: any), or raise `BadPacket`."""
     if not chain:
         raise BadPacket("x509: no certificate")
     path = [*chain[: chain.index(root)], root] if root in chain else [*chain, root]
@@ -76,7 +76,8 @@ def verify_chain(
         certificates = [x509.load_der_x509_certificate(der) for der in path]
         leaf = certificates[0]
         names = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-        if name.lower() not in map(str.lower, names.get_values_for_type(x509.DNSName)):
+        hosts = map(str.lower, names.get_values_for_type(x509.DNSName))
+        if name is not None and name.lower() not in hosts:
             raise BadPacket("x509: wrong name")
         if not all(c.not_valid_before_utc <= date <= c.not_valid_after_utc for c in certificates):
             raise BadPacket("x509: out of date")

@@ -77,6 +77,32 @@ class P256(DiffieHellman):
         return p256_key(secret).exchange(ec.ECDH(), peer)
 
 
+class Ffdhe2048(DiffieHellman):
+    """RFC 7919's group, with the short exponents of its §5.2."""
+
+    name, code = "ffdhe2048", 0x0100
+    size, generator = 256, 2
+    prime = int(
+        "FFFFFFFFFFFFFFFFADF85458A2BB4A9AAFDC5620273D3CF1D8B9C583CE2D3695"
+        "A9E13641146433FBCC939DCE249B3EF97D2FE363630C75D8F681B202AEC4617A"
+        "D3DF1ED5D5FD65612433F51F5F066ED0856365553DED1AF3B557135E7F57C935"
+        "984F0C70E0E68B77E2A689DAF3EFE8721DF158A136ADE73530ACCA4F483A797A"
+        "BC0AB182B324FB61D108A94BB2C8E3FBB96ADAB760D7F4681D4F42A3DE394DF4"
+        "AE56EDE76372BB190B07A7C8EE0A6D709E02FCE1CDF7E2ECC03404CD28342F61"
+        "9172FE9CE98583FF8E4F1232EEF28183C3FE3B1B4C6FAD733BB5FCBC2EC22005"
+        "C58EF1837D1683B2C6F34A26C1B2EFFA886B423861285C97FFFFFFFFFFFFFFFF",
+        16,
+    )
+
+    def _public(self, secret: bytes) -> bytes:
+        return self._shared(secret, bytes([self.generator]))
+
+    def _shared(self, secret: bytes, public: bytes) -> bytes:
+        if not 1 < (base := int.from_bytes(public)) < self.prime - 1:  # §5.1
+            raise ValueError
+        return pow(base, int.from_bytes(secret), self.prime).to_bytes(self.size)
+
+
 # Loading a secret computes its public key, so the latest few stay loaded.
 _x25519_key = lru_cache(64)(x25519.X25519PrivateKey.from_private_bytes)
 

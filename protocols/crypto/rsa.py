@@ -1,4 +1,4 @@
-"""RSA-2048 with e=3, and OAEP with SHA-1 (RFC 8017).
+"""RSA-2048 (RFC 8017): e=3 with OAEP and SHA-1 for tcpcrypt, e=65537 with PKCS #1 v1.5 for TLS.
 
 Libraries draw their own randomness for keys and padding, so those two steps are ours and follow a
 seed. Decryption is OpenSSL's. A secret key is its two primes, and a public key is the modulus.
@@ -20,7 +20,7 @@ NAME = "rsa2048-e3"
 SIZE = 256
 """Of a modulus, and of a ciphertext."""
 
-_E = 3
+_E, _USUAL_E = 3, 65537
 _PRIME_SIZE = SIZE // 2
 _HASH_SIZE = 20
 _LONGEST_MESSAGE = SIZE - 2 * _HASH_SIZE - 2
@@ -61,6 +61,36 @@ def decrypt(machine: Machine, secret: bytes, ciphertext: bytes) -> bytes:
         raise BadPacket("rsa: bad ciphertext") from None
 
 
+@lru_cache(64)
+def usual_key(seed: bytes) -> rsa.RSAPrivateKey:
+    """The key with e=65537 that belongs to `seed`. It is made ahead, so nobody is charged."""
+    primes = (n for n in _candidates(seed) if n % _USUAL_E != 1 and _is_prime(n))
+    return _load(b"".join(next(primes).to_bytes(_PRIME_SIZE) for _ in "pq"), _USUAL_E)
+
+
+def encrypt_pkcs1(machine: Machine, key: object, message: bytes) -> bytes:
+    """§7.2.1, to a certificate's key."""
+    if not (isinstance(key, rsa.RSAPublicKey) and key.key_size == 8 * SIZE):
+        raise BadPacket("rsa: bad public key")
+    if len(message) > SIZE - 11:
+        raise ValueError(f"PKCS #1 v1.5 holds {SIZE - 11} bytes, not {len(message)}")
+    machine.charge("rsa2048.encrypt")
+    filler, size = b"", SIZE - 3 - len(message)
+    while len(filler) < size:
+        filler += machine.random(size - len(filler)).replace(b"\0", b"")
+    block, numbers = b"\x02" + filler + b"\0" + message, key.public_numbers()
+    return pow(int.from_bytes(block), numbers.e, numbers.n).to_bytes(SIZE)
+
+
+def decrypt_pkcs1(machine: Machine, seed: bytes, ciphertext: bytes) -> bytes:
+    """Bad padding gives some other message and no error, which would be an oracle."""
+    machine.charge("rsa2048.decrypt")
+    try:
+        return usual_key(seed).decrypt(ciphertext, padding.PKCS1v15())
+    except ValueError:
+        return b""
+
+
 def _mask(data: bytes, seed: bytes) -> bytes:
     """With MGF1 (§B.2.1)."""
     blocks = range(-(-len(data) // _HASH_SIZE))
@@ -68,11 +98,11 @@ def _mask(data: bytes, seed: bytes) -> bytes:
 
 
 @lru_cache(64)
-def _load(secret: bytes) -> rsa.RSAPrivateKey:
+def _load(secret: bytes, e: int = _E) -> rsa.RSAPrivateKey:
     p, q = map(int.from_bytes, split(secret, _PRIME_SIZE))
-    d = pow(_E, -1, (p - 1) * (q - 1))
+    d = pow(e, -1, (p - 1) * (q - 1))
     numbers = rsa.RSAPrivateNumbers(
-        p, q, d, d % (p - 1), d % (q - 1), pow(q, -1, p), rsa.RSAPublicNumbers(_E, p * q)
+        p, q, d, d % (p - 1), d % (q - 1), pow(q, -1, p), rsa.RSAPublicNumbers(e, p * q)
     )
     return numbers.private_key(unsafe_skip_rsa_key_validation=True)  # it would test the primes
 

@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
 from cryptography.hazmat.primitives.asymmetric.types import CertificateIssuerPublicKeyTypes
 from cryptography.hazmat.primitives.hashes import SHA256
 
 from protocols.codec import BadPacket
 from protocols.crypto.exchange import p256_key
+from protocols.crypto.rsa import SIZE, usual_key
 from protocols.runtime import Machine
 
 PublicKey = CertificateIssuerPublicKeyTypes
@@ -84,3 +85,24 @@ class Ed25519(Signature):
         if not isinstance(key, ed25519.Ed25519PublicKey):
             raise InvalidSignature
         key.verify(signature, message)
+
+
+class Rsa2048(Signature):
+    """PKCS #1 v1.5 with SHA-256."""
+
+    name, code, size = "rsa2048", 0x0401, SIZE
+    oid = x509.SignatureAlgorithmOID.RSA_WITH_SHA256
+
+    def public_key(self, secret: bytes) -> PublicKey:
+        return usual_key(secret).public_key()
+
+    def certify(self, secret: bytes, draft: x509.CertificateBuilder) -> x509.Certificate:
+        return draft.sign(usual_key(secret), SHA256())
+
+    def _sign(self, secret: bytes, message: bytes) -> bytes:
+        return usual_key(secret).sign(message, padding.PKCS1v15(), SHA256())
+
+    def _verify(self, key: object, message: bytes, signature: bytes) -> None:
+        if not (isinstance(key, rsa.RSAPublicKey) and key.key_size == 8 * SIZE):
+            raise InvalidSignature
+        key.verify(signature, message, padding.PKCS1v15(), SHA256())

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 
 from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from nacl import bindings
 from nacl.exceptions import CryptoError
@@ -45,6 +46,23 @@ class AesGcm:
             return self._cipher.decrypt(nonce, ciphertext, associated)
         except InvalidTag:
             raise BadPacket("aes-gcm: bad tag") from None
+
+
+class AesCbc:
+    """Whole blocks, with no padding and no authentication."""
+
+    BLOCK = 16
+
+    def __init__(self, machine: Machine, key: bytes) -> None:
+        self._machine, self._key = machine, algorithms.AES128(key)
+
+    def encrypt(self, iv: bytes, plaintext: bytes) -> bytes:
+        self._machine.charge("aes128-cbc.encrypt", len(plaintext))
+        return Cipher(self._key, modes.CBC(iv)).encryptor().update(plaintext)
+
+    def decrypt(self, iv: bytes, ciphertext: bytes) -> bytes:
+        self._machine.charge("aes128-cbc.decrypt", len(ciphertext))
+        return Cipher(self._key, modes.CBC(iv)).decryptor().update(ciphertext)
 
 
 def box(machine: Machine, key: bytes, nonce: bytes, plaintext: bytes) -> bytes:

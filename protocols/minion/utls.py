@@ -15,7 +15,7 @@ from protocols.minion.utcp import UnorderedProtocol
 from protocols.runtime import Runtime
 from protocols.streams import Layer, OnSend
 from protocols.tls import Engine, TlsStream
-from protocols.tls.records import APPLICATION_DATA, MAX_CONTENT, Protection
+from protocols.tls.records import APPLICATION_DATA, MAX_CONTENT, Keys
 
 TRIES_PER_RECORD = 16
 MISSES_PER_SEGMENT = 32
@@ -37,7 +37,7 @@ class Utls(UnorderedProtocol, Layer):
         super().__init__(TlsStream(runtime, engine, self._datagrams))
         self._runtime, self._engine = runtime, engine
         self._headers = Headers(runtime)
-        self._reader: Protection | None = None  # the application keys, once they are in use
+        self._reader: Keys | None = None  # the application keys, once they are in use
         self._predictor = Predictor(0, 0)
         self._early: dict[int, _Early] = {}
         self._misses = 0
@@ -73,7 +73,7 @@ class Utls(UnorderedProtocol, Layer):
         self._early.clear()
         return True
 
-    def _open_in_order(self, reader: Protection, record: bytes) -> tuple[int, bytes]:
+    def _open_in_order(self, reader: Keys, record: bytes) -> tuple[int, bytes]:
         if reader is not self._reader:
             return reader.open_next(record)
         place = Known(self._boundary - len(record), self._boundary, reader.number)

@@ -1,9 +1,13 @@
-"""TLS 1.3 (RFC 8446). The engines have no clock and no transport: bytes in, records out."""
+"""TLS 1.3 (RFC 8446), and what it shares with the TLS 1.2 of `v12`.
+
+The engines have no clock and no transport: bytes in, records out.
+"""
 
 from protocols.tls.alerts import Alert
 from protocols.tls.client import Client, ClientConfig
 from protocols.tls.engine import Engine
 from protocols.tls.server import Server, ServerConfig
+from protocols.tls.sessions import SessionCache
 from protocols.tls.stream import TlsStream
 from protocols.tls.suites import SUITES, Suite
 
@@ -15,6 +19,7 @@ __all__ = [
     "Engine",
     "Server",
     "ServerConfig",
+    "SessionCache",
     "Suite",
     "TlsStream",
 ]

@@ -1,13 +1,14 @@
-"""The client's handshake."""
+"""The client's handshake in TLS 1.3."""
 
 from dataclasses import dataclass
 
-from protocols.codec import Reader, vector
+from protocols.codec import Reader
 from protocols.crypto.certificates import verify_chain
 from protocols.runtime import Machine
 from protocols.tls import wire
 from protocols.tls.alerts import Alert, Cause, failing_with
-from protocols.tls.engine import Engine, KeyLog, Script
+from protocols.tls.endpoint import Endpoint
+from protocols.tls.engine import KeyLog, Script
 from protocols.tls.suites import Suite
 from protocols.tls.wire import AES_128_GCM_SHA256, TLS_1_3, Ext, Message
 
@@ -21,7 +22,7 @@ class ClientConfig:
     key_log: KeyLog = None
 
 
-class Client(Engine):
+class Client(Endpoint):
     def __init__(self, machine: Machine, config: ClientConfig) -> None:
         super().__init__(machine, config.key_log)
         self._config = config
@@ -48,7 +49,7 @@ class Client(Engine):
         if wire.read_entries(Reader(body, "tls: extensions")).keys() - hello.extensions.keys():
             raise Alert(Cause.UNSUPPORTED_EXTENSION, "the server answered what was not asked")
         yield from self._authenticate()
-        yield from self._expect_finished(theirs)
+        yield from self._expect_finished(schedule.finished(theirs.value))
 
         schedule.advance()
         writing, reading = self._derive(b"c ap traffic"), self._derive(b"s ap traffic")
@@ -59,7 +60,7 @@ class Client(Engine):
     def _offer(self, share: bytes) -> wire.Extensions:
         suite = self._config.suite
         return {
-            Ext.SERVER_NAME: vector(2, b"\0" + vector(2, self._config.server_name.encode())),
+            Ext.SERVER_NAME: wire.encode_name(self._config.server_name),
             Ext.SUPPORTED_GROUPS: wire.encode_codes(2, [suite.exchange.code]),
             Ext.SIGNATURE_ALGORITHMS: wire.encode_codes(2, [suite.signature.code]),
             Ext.SUPPORTED_VERSIONS: wire.encode_codes(1, [TLS_1_3]),
@@ -81,11 +82,7 @@ class Client(Engine):
         with failing_with(Cause.BAD_CERTIFICATE):
             key = verify_chain(self.machine, scheme, chain, config.root, config.server_name)
         signed = self._schedule.to_be_signed()
-        proof = wire.Tagged.decode((yield Message.CERTIFICATE_VERIFY))
-        if proof.algorithm != scheme.code:
-            raise Alert(Cause.ILLEGAL_PARAMETER, "the server signed with what was not offered")
-        with failing_with(Cause.DECRYPT_ERROR):
-            scheme.verify(self.machine, key, signed, proof.value)
+        self._verify(scheme, key, signed, (yield Message.CERTIFICATE_VERIFY))
 
     def _on_late_message(self, kind: int, body: bytes) -> None:
         if kind != Message.NEW_SESSION_TICKET:  # §4.6.1: a client need not keep one

@@ -1,7 +1,7 @@
-"""What the client and the server share: records in and out, and a handshake that reads them.
+"""What both versions and both roles share: records in and out, and a handshake that reads them.
 
-A role writes its handshake as a generator, in the order of RFC 8446's Figure 1. It yields the
-kind of message that it expects, and gets that message's body.
+A role writes its handshake as a generator, in the order of its RFC's Figure 1. It yields the kind
+of message that it expects, or several, and gets the body of the one that comes.
 """
 
 from abc import ABC, abstractmethod
@@ -9,37 +9,35 @@ from collections.abc import Callable, Generator, Iterator
 from hmac import compare_digest
 
 from protocols.codec import BadPacket, split
+from protocols.crypto.signatures import Signature
 from protocols.runtime import Machine, Secret
 from protocols.tls import records
 from protocols.tls.alerts import Alert, Cause, failing_with
-from protocols.tls.records import ALERT, APPLICATION_DATA, HANDSHAKE, Protection
-from protocols.tls.schedule import Schedule, expand_label
-from protocols.tls.wire import Message, frame
+from protocols.tls.records import ALERT, APPLICATION_DATA, HANDSHAKE, Keys
+from protocols.tls.transcript import Transcript
+from protocols.tls.wire import Message, Tagged, frame
 
-Script = Generator[Message, bytes, None]
+Expected = Message | tuple[Message, ...]
+Script = Generator[Expected, bytes, None]
 KeyLog = Callable[[str], None] | None
 
 MAX_MESSAGE = 1 << 17
 _WARNING, _FATAL = 1, 2
-_LOG_LABELS = {
-    b"c hs traffic": "CLIENT_HANDSHAKE_TRAFFIC_SECRET",
-    b"s hs traffic": "SERVER_HANDSHAKE_TRAFFIC_SECRET",
-    b"c ap traffic": "CLIENT_TRAFFIC_SECRET_0",
-    b"s ap traffic": "SERVER_TRAFFIC_SECRET_0",
-}
 
 
 class Engine(ABC):
     """An `Alert` ends its use, but for `take_output`, which has the record for the peer."""
 
-    def __init__(self, machine: Machine, key_log: KeyLog) -> None:
+    def __init__(self, machine: Machine, schedule: Transcript, key_log: KeyLog) -> None:
         self.machine = machine
-        self.connected = self.peer_closed = False
-        self.reader: Protection | None = None
-        self.writer: Protection | None = None
-        self.open_next: Callable[[Protection, bytes], tuple[int, bytes]] = Protection.open_next
+        self.connected = self.peer_closed = self.resumed = False
+        self.writable = False
+        """Whether `send` may be called, which some handshakes allow before they end."""
+        self.reader: Keys | None = None
+        self.writer: Keys | None = None
+        self.open_next: Callable[[Keys, bytes], tuple[int, bytes]] = Keys.open_next
         """Opens each protected record in its turn. A carrier that opens some early replaces it."""
-        self._schedule = Schedule(machine)
+        self._schedule = schedule
         self._client_random = b""
         self._key_log = key_log
         self._secrets: list[Secret] = []
@@ -47,10 +45,15 @@ class Engine(ABC):
         self._handshake_bytes = b""
         self._output: list[bytes] = []
         self._script = self._handshake()
-        self._expected: Message | None = None
+        self._expected: Expected = ()
+        self._arrived: Message | None = None
 
     @abstractmethod
     def _handshake(self) -> Script: ...
+
+    @abstractmethod
+    def _on_record(self, record: bytes) -> bytes:
+        """Remove the version's protection, and return what `_on_content` does."""
 
     @property
     def buffered(self) -> int:
@@ -72,7 +75,7 @@ class Engine(ABC):
             raise
 
     def send(self, data: bytes) -> None:
-        if not self.connected:
+        if not self.writable:
             raise RuntimeError("the TLS handshake is not finished")
         self._write(APPLICATION_DATA, data)
 
@@ -85,21 +88,19 @@ class Engine(ABC):
 
     def erase(self) -> None:
         self._erase_handshake()
-        for protection in (self.reader, self.writer):
-            if protection:
-                protection.secret.erase()
+        for keys in (self.reader, self.writer):
+            if keys:
+                keys.secret.erase()
 
-    def _on_record(self, record: bytes) -> bytes:
-        kind, content = record[0], record[records.HEADER :]
-        if kind == records.CHANGE_CIPHER_SPEC and content == b"\x01" and not self.connected:
-            return b""  # §5: sent only to please middleboxes
-        # A peer that failed on our hello has no keys yet for its alert.
-        if self.reader and (kind != ALERT or self.connected):
-            try:
-                kind, content = self.open_next(self.reader, record)
-            except BadPacket as reason:
-                raise Alert(Cause.BAD_RECORD_MAC, str(reason)) from None
-            self.reader.number += 1
+    def _open(self, reader: Keys, record: bytes) -> tuple[int, bytes]:
+        try:
+            opened = self.open_next(reader, record)
+        except BadPacket as reason:
+            raise Alert(Cause.BAD_RECORD_MAC, str(reason)) from None
+        reader.number += 1
+        return opened
+
+    def _on_content(self, kind: int, content: bytes) -> bytes:
         if kind == HANDSHAKE:
             self._on_handshake(content)
         elif kind == ALERT:
@@ -131,25 +132,23 @@ class Engine(ABC):
     def _on_message(self, kind: int, body: bytes) -> None:
         if self.connected:
             self._on_late_message(kind, body)
-        elif kind != self._expected:
-            raise Alert(Cause.UNEXPECTED_MESSAGE, f"handshake message {kind} came out of turn")
         else:
-            self._schedule.add(frame(Message(kind), body))
-            try:
-                self._expected = self._script.send(body)
-            except StopIteration:
-                self._erase_handshake()
-                self.connected = True
+            self._schedule.add(bytes([kind]) + len(body).to_bytes(3) + body)
+            self._step(kind, body)
 
     def _on_late_message(self, kind: int, body: bytes) -> None:
-        """§4.6.3"""
-        if kind != Message.KEY_UPDATE or body not in (b"\0", b"\x01"):
+        raise Alert(Cause.UNEXPECTED_MESSAGE, f"handshake message {kind} came out of turn")
+
+    def _step(self, kind: int, body: bytes) -> None:
+        expected = self._expected
+        if kind not in (expected if isinstance(expected, tuple) else (expected,)):
             raise Alert(Cause.UNEXPECTED_MESSAGE, f"handshake message {kind} came out of turn")
-        assert self.reader and self.writer
-        self._read_with(expand_label(self.machine, self.reader.secret.value, b"traffic upd"))
-        if body == b"\x01":
-            self._write(HANDSHAKE, frame(Message.KEY_UPDATE, b"\0"))
-            self._write_with(expand_label(self.machine, self.writer.secret.value, b"traffic upd"))
+        self._arrived = Message(kind)
+        try:
+            self._expected = self._script.send(body)
+        except StopIteration:
+            self._erase_handshake()
+            self._expected, self.connected, self.writable = (), True, True
 
     def _write(self, kind: int, content: bytes) -> None:
         for piece in split(content, records.MAX_CONTENT):
@@ -170,26 +169,33 @@ class Engine(ABC):
         self._secrets.append(self.machine.keys.put(f"tls: {label}", value))
         return self._secrets[-1]
 
-    def _derive(self, label: bytes) -> Secret:
-        secret = self._schedule.derive(label)
+    def _log(self, label: str, secret: bytes) -> None:
         if self._key_log:
-            self._key_log(f"{_LOG_LABELS[label]} {self._client_random.hex()} {secret.hex()}")
-        return self._keep("traffic secret", secret)
+            self._key_log(f"{label} {self._client_random.hex()} {secret.hex()}")
 
-    def _read_with(self, secret: bytes) -> None:
-        if self._handshake_bytes:  # §5.1
-            raise Alert(Cause.UNEXPECTED_MESSAGE, "a message spans a change of keys")
+    def _set_reader(self, keys: Keys) -> None:
         if self.reader:
             self.reader.secret.erase()
-        self.reader = Protection(self.machine, secret)
+        self.reader = keys
+        if self._handshake_bytes:  # RFC 8446 §5.1
+            raise Alert(Cause.UNEXPECTED_MESSAGE, "a message spans a change of keys")
 
-    def _write_with(self, secret: bytes) -> None:
+    def _set_writer(self, keys: Keys) -> None:
         if self.writer:
             self.writer.secret.erase()
-        self.writer = Protection(self.machine, secret)
+        self.writer = keys
 
-    def _expect_finished(self, secret: Secret) -> Script:
-        right = self._schedule.finished(secret.value)
+    def _sign(self, scheme: Signature, key: Secret, message: bytes) -> bytes:
+        return Tagged(scheme.code, scheme.sign(self.machine, key.value, message)).encode()
+
+    def _verify(self, scheme: Signature, key: object, message: bytes, encoded: bytes) -> None:
+        proof = Tagged.decode(encoded)
+        if proof.algorithm != scheme.code:
+            raise Alert(Cause.ILLEGAL_PARAMETER, "the peer signed with what was not offered")
+        with failing_with(Cause.DECRYPT_ERROR):
+            scheme.verify(self.machine, key, message, proof.value)
+
+    def _expect_finished(self, right: bytes) -> Script:
         if not compare_digest((yield Message.FINISHED), right):
             raise Alert(Cause.DECRYPT_ERROR, "the peer's Finished is wrong")
 

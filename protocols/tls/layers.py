@@ -4,9 +4,11 @@ from scapy.fields import ByteEnumField, FieldLenField, StrLenField, XShortField
 from scapy.layers.inet import TCP
 from scapy.packet import Packet, Raw, bind_layers
 
+from protocols.tls.wire import Message
+
 PORT = 443
 _TYPES = {20: "ChangeCipherSpec", 21: "Alert", 22: "Handshake", 23: "encrypted"}
-_HELLOS = {b"\x01": "ClientHello", b"\x02": "ServerHello"}
+_MESSAGES = {kind.value: kind.name.title().replace("_", "") for kind in Message}
 
 
 class TLSRecord(Packet):
@@ -25,8 +27,14 @@ class TLSRecord(Packet):
         return cls if begins or not data else Raw
 
     def mysummary(self) -> str:
-        kind = _HELLOS.get(self.body[:1], "Handshake") if self.type == 22 else _TYPES[self.type]
-        return f"{kind}({self.length})"
+        return f"{self._message() if self.type == 22 else _TYPES[self.type]}({self.length})"
+
+    def _message(self) -> str:
+        """Ours has a record to itself. Under TLS 1.2's keys the only one is Finished."""
+        if len(self.body) < 4:
+            return "Handshake"
+        in_clear = int.from_bytes(self.body[1:4]) == self.length - 4
+        return _MESSAGES.get(self.body[0], "Handshake") if in_clear else "Finished"
 
 
 bind_layers(TCP, TLSRecord, dport=PORT)

@@ -1,5 +1,6 @@
-"""The record layer (RFC 8446 §5)."""
+"""The record layer: the framing of both versions, and TLS 1.3's protection (RFC 8446 §5)."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from protocols.codec import BadPacket
@@ -40,13 +41,31 @@ class Splitter:
             yield record
 
 
-class Protection:
-    """One direction's keys under one traffic secret."""
+class Keys(ABC):
+    """What protects one direction's records."""
 
     def __init__(self, machine: Machine, secret: bytes) -> None:
         self.secret = machine.keys.put("tls: traffic secret", secret)
         self.number = 0
         """Of the next record in order."""
+
+    @abstractmethod
+    def seal(self, kind: int, content: bytes) -> bytes:
+        """The next record, whole."""
+
+    @abstractmethod
+    def open(self, record: bytes, number: int) -> tuple[int, bytes]:
+        """The true type and the content, if this is that record. It changes nothing."""
+
+    def open_next(self, record: bytes) -> tuple[int, bytes]:
+        return self.open(record, self.number)
+
+
+class Protection(Keys):
+    """TLS 1.3's keys under one traffic secret."""
+
+    def __init__(self, machine: Machine, secret: bytes) -> None:
+        super().__init__(machine, secret)
         self._cipher = AesGcm(machine, expand_label(machine, secret, b"key", size=16))
         self._iv = int.from_bytes(expand_label(machine, secret, b"iv", size=12))
 
@@ -56,11 +75,7 @@ class Protection:
         self.number += 1
         return start + self._cipher.seal(nonce, content + bytes([kind]), start)
 
-    def open_next(self, record: bytes) -> tuple[int, bytes]:
-        return self.open(record, self.number)
-
     def open(self, record: bytes, number: int) -> tuple[int, bytes]:
-        """The true type and the content, if this is that record. It changes nothing."""
         nonce = (self._iv ^ number).to_bytes(12)
         inner = self._cipher.open(nonce, record[HEADER:], record[:HEADER]).rstrip(b"\0")
         if not 1 <= len(inner) <= MAX_CONTENT + 1:

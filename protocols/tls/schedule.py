@@ -1,10 +1,11 @@
-"""The key schedule (RFC 8446 §7.1) and the transcript that it binds (§4.4.1)."""
+"""TLS 1.3's key schedule (RFC 8446 §7.1)."""
 
 from hashlib import sha256
 
 from protocols.codec import vector
 from protocols.crypto.symmetric import mac
-from protocols.runtime import Machine, Secret
+from protocols.runtime import Machine
+from protocols.tls.transcript import Transcript
 
 HASH_SIZE = 32
 _ZEROS = bytes(HASH_SIZE)
@@ -18,39 +19,25 @@ def expand_label(
     return mac(machine, "sha256", secret, info + b"\x01")[:size]
 
 
-class Schedule:
+class Schedule(Transcript):
     """It begins at the early secret. Each `advance` erases the stage before."""
-
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._transcript = sha256()
-        self._stage: Secret | None = None
-
-    def add(self, message: bytes) -> None:
-        self._machine.charge("sha256", len(message))
-        self._transcript.update(message)
 
     def advance(self, material: bytes = _ZEROS) -> None:
         machine = self._machine
         stage = self._stage.value if self._stage else mac(machine, "sha256", _ZEROS, _ZEROS)
         salt = expand_label(machine, stage, b"derived", sha256().digest())
-        self.erase()
-        self._stage = machine.keys.put("tls: schedule", mac(machine, "sha256", salt, material))
+        self._enter(mac(machine, "sha256", salt, material))
 
     def derive(self, label: bytes) -> bytes:
         """Derive-Secret, over the transcript so far."""
         assert self._stage
-        return expand_label(self._machine, self._stage.value, label, self._transcript.digest())
+        return expand_label(self._machine, self._stage.value, label, self.digest())
 
     def finished(self, traffic_secret: bytes) -> bytes:
         """§4.4.4"""
         key = expand_label(self._machine, traffic_secret, b"finished")
-        return mac(self._machine, "sha256", key, self._transcript.digest())
+        return mac(self._machine, "sha256", key, self.digest())
 
     def to_be_signed(self) -> bytes:
         """§4.4.3"""
-        return b" " * 64 + b"TLS 1.3, server CertificateVerify\0" + self._transcript.digest()
-
-    def erase(self) -> None:
-        if self._stage:
-            self._stage.erase()
+        return b" " * 64 + b"TLS 1.3, server CertificateVerify\0" + self.digest()

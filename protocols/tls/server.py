@@ -1,4 +1,4 @@
-"""The server's handshake."""
+"""The server's handshake in TLS 1.3."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,8 @@ from protocols.codec import Reader
 from protocols.runtime import Machine, Secret
 from protocols.tls import wire
 from protocols.tls.alerts import Alert, Cause, failing_with
-from protocols.tls.engine import Engine, KeyLog, Script
+from protocols.tls.endpoint import Endpoint
+from protocols.tls.engine import KeyLog, Script
 from protocols.tls.suites import Suite
 from protocols.tls.wire import AES_128_GCM_SHA256, TLS_1_3, Ext, Message
 
@@ -19,7 +20,7 @@ class ServerConfig:
     key_log: KeyLog = None
 
 
-class Server(Engine):
+class Server(Endpoint):
     def __init__(self, machine: Machine, config: ServerConfig) -> None:
         super().__init__(machine, config.key_log)
         self._config = config
@@ -35,15 +36,14 @@ class Server(Engine):
 
         self._send(Message.ENCRYPTED_EXTENSIONS, wire.encode_entries({}))
         self._send(Message.CERTIFICATE, wire.Certificate(config.chain).encode())
-        scheme = config.suite.signature
-        signature = scheme.sign(self.machine, config.signing_key.value, schedule.to_be_signed())
-        self._send(Message.CERTIFICATE_VERIFY, wire.Tagged(scheme.code, signature).encode())
+        proof = self._sign(config.suite.signature, config.signing_key, schedule.to_be_signed())
+        self._send(Message.CERTIFICATE_VERIFY, proof)
         self._send(Message.FINISHED, schedule.finished(ours.value))
 
         schedule.advance()
         reading, writing = self._derive(b"c ap traffic"), self._derive(b"s ap traffic")
         self._write_with(writing.value)
-        yield from self._expect_finished(theirs)
+        yield from self._expect_finished(schedule.finished(theirs.value))
         self._read_with(reading.value)
 
     def _exchange_keys(self, hello: wire.ClientHello) -> None:

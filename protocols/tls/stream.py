@@ -12,7 +12,7 @@ SESSION_BYTES = 20_000
 
 
 class TlsStream(Layer):
-    """The application's connection is made when the handshake ends."""
+    """The application's connection is made as soon as the handshake lets it write."""
 
     def __init__(self, runtime: Runtime, engine: Engine, application: StreamProtocol) -> None:
         super().__init__(application)
@@ -68,7 +68,7 @@ class TlsStream(Layer):
             self.transport.close()
 
     def _on_record(self, content: bytes) -> None:
-        if self.engine.connected and not self._made:
+        if self.engine.writable and not self._made:
             self._made = True
             self.application.connection_made(self)  # its first write shares our Finished's packet
         if content:

@@ -1,4 +1,7 @@
-"""Handshake messages (RFC 8446 §4). `encode` and `decode` work on a message's body."""
+"""Handshake messages (RFC 8446 §4), of which TLS 1.2 shares the hellos.
+
+`encode` and `decode` work on a message's body.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,17 +19,26 @@ class Message(IntEnum):
     NEW_SESSION_TICKET = 4
     ENCRYPTED_EXTENSIONS = 8
     CERTIFICATE = 11
+    SERVER_KEY_EXCHANGE = 12
+    CERTIFICATE_REQUEST = 13
+    SERVER_HELLO_DONE = 14
     CERTIFICATE_VERIFY = 15
+    CLIENT_KEY_EXCHANGE = 16
     FINISHED = 20
     KEY_UPDATE = 24
+    CHANGE_CIPHER_SPEC = 256
+    """A record of its own type, which TLS 1.2 awaits like a message. No byte has this value."""
 
 
 class Ext(IntEnum):
     SERVER_NAME = 0
     SUPPORTED_GROUPS = 10
+    EC_POINT_FORMATS = 11
     SIGNATURE_ALGORITHMS = 13
+    EXTENDED_MASTER_SECRET = 23
     SUPPORTED_VERSIONS = 43
     KEY_SHARE = 51
+    RENEGOTIATION_INFO = 0xFF01
 
 
 Extensions = dict[int, bytes]
@@ -34,6 +46,11 @@ Extensions = dict[int, bytes]
 
 def frame(kind: Message, body: bytes) -> bytes:
     return bytes([kind]) + vector(3, body)
+
+
+def encode_name(name: str) -> bytes:
+    """RFC 6066 §3"""
+    return vector(2, b"\0" + vector(2, name.encode()))
 
 
 def encode_codes(prefix: int, codes: Iterable[int]) -> bytes:

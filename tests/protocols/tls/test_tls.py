@@ -2,15 +2,13 @@ import re
 from datetime import UTC, datetime
 
 import pytest
-from cryptography import x509
 from hypothesis import given
 from hypothesis import strategies as st
 from OpenSSL import SSL
-from OpenSSL._util import lib
 
 from protocols.codec import BadPacket
 from protocols.crypto.certificates import issue, verify_chain
-from protocols.crypto.exchange import X25519, p256_key
+from protocols.crypto.exchange import X25519
 from protocols.crypto.signatures import EcdsaP256, Ed25519
 from protocols.tls import SUITES, Alert, Client, ClientConfig, Server, ServerConfig, TlsStream
 from protocols.tls.alerts import Cause
@@ -18,12 +16,20 @@ from protocols.tls.records import HANDSHAKE, Protection
 from protocols.tls.schedule import Schedule
 from protocols.tls.wire import Message, frame
 from sim.capture import Capture
+from tests.protocols.tls.peers import (
+    NAME,
+    OpenSsl,
+    assert_data_flows_and_ends,
+    carry,
+    openssl_context,
+    shake,
+    started,
+)
 from tests.support import FAST, Pair, Recorder, exchange, machine, shared, tshark
 
-NAME, ECDSA = "server.example", EcdsaP256()
+ECDSA = EcdsaP256()
 IDENTITY, STRANGER = (issue(NAME, ECDSA, bytes([n] * 32), issuers=2) for n in (1, 2))
 GROUPS = {"p256": b"P-256", "x25519": b"X25519"}
-LONG = bytes(range(256)) * 200
 
 
 def client(suite="p256", name=NAME, root=IDENTITY.root):
@@ -39,76 +45,25 @@ def server(suite="p256", chain=IDENTITY.chain, secret=IDENTITY.secret):
     return engine
 
 
-def carry(sender, receiver):
-    return b"".join(receiver.receive(sender.take_output()))
-
-
-def shake(first, second):
-    for _ in range(2):
-        carry(first, second)
-        carry(second, first)
-
-
-class OpenSsl:
-    """OpenSSL in memory, with the two calls of our engine that `carry` makes."""
-
-    def __init__(self, suite, is_server, root=IDENTITY.root):
-        context = SSL.Context(SSL.TLS_METHOD)
-        assert lib.SSL_CTX_set1_curves_list(context._context, GROUPS[suite]) == 1
-        if is_server:
-            leaf, *rest = map(x509.load_der_x509_certificate, IDENTITY.chain)
-            context.use_certificate(leaf)
-            context.use_privatekey(p256_key(IDENTITY.secret))
-            for certificate in rest:
-                context.add_extra_chain_cert(certificate)
-        else:
-            context.set_verify(SSL.VERIFY_PEER)
-            context.get_cert_store().add_cert(
-                SSL.X509.from_cryptography(x509.load_der_x509_certificate(root))
-            )
-        self.ssl = SSL.Connection(context)
-        (self.ssl.set_accept_state if is_server else self.ssl.set_connect_state)()
-        self.receive(b"")
-
-    def receive(self, data):
-        if data:
-            self.ssl.bio_write(data)
-        return self._drain(self.ssl.recv)
-
-    def take_output(self):
-        return b"".join(self._drain(self.ssl.bio_read))
-
-    def _drain(self, read):
-        pieces = []
-        while True:
-            try:
-                pieces.append(read(1 << 20))
-            except SSL.WantReadError:
-                return pieces
+def openssl(suite, is_server, root=IDENTITY.root):
+    trust = {"identity": IDENTITY} if is_server else {"root": root}
+    return started(OpenSsl(openssl_context(GROUPS[suite], **trust), is_server))
 
 
 @pytest.mark.conformance
 @pytest.mark.parametrize("suite", SUITES)
 @pytest.mark.parametrize("we_serve", [False, True])
 def test_it_talks_to_openssl(suite, we_serve):
-    ours, theirs = (server if we_serve else client)(suite), OpenSsl(suite, not we_serve)
+    ours, theirs = (server if we_serve else client)(suite), openssl(suite, not we_serve)
     shake(*((theirs, ours) if we_serve else (ours, theirs)))
     assert theirs.ssl.get_protocol_version_name() == "TLSv1.3"
     assert theirs.ssl.get_cipher_name() == "TLS_AES_128_GCM_SHA256"
-    ours.send(LONG)
-    theirs.ssl.sendall(LONG[::-1])
-    assert (carry(ours, theirs), carry(theirs, ours)) == (LONG, LONG[::-1])
-    theirs.ssl.shutdown()
-    carry(theirs, ours)
-    assert ours.peer_closed
-    ours.close()
-    with pytest.raises(SSL.ZeroReturnError):
-        carry(ours, theirs)
+    assert_data_flows_and_ends(ours, theirs)
 
 
 @pytest.mark.conformance
 def test_openssl_really_checks_our_chain_and_we_hear_its_alert():
-    ours, theirs = server(), OpenSsl("p256", False, root=STRANGER.root)
+    ours, theirs = server(), openssl("p256", False, root=STRANGER.root)
     with pytest.raises(SSL.Error, match="certificate verify failed"):
         shake(theirs, ours)
     with pytest.raises(Alert, match="the peer sent alert"):

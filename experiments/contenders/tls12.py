@@ -1,0 +1,76 @@
+"""TLS 1.2 on TCP: with today's suites, and with those that the papers measured."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from experiments.contenders.base import SERVER_NAME, Options
+from experiments.contenders.tls import Tls
+from experiments.workloads.request import Service
+from protocols.tls import Engine
+from protocols.tls.v12 import SUITES, Client, ClientConfig, Server, ServerConfig
+from sim import Host, Seeds
+
+_CLIENT_NAME = "client.example"
+
+
+class Tls12(Tls):
+    title = "TLS 1.2"
+    summary = "Two round trips of handshake on TCP, or one to resume a session (RFC 5246)"
+    fixed_suite: ClassVar[str | None] = None
+    """In place of `Options.suite`."""
+    false_start: ClassVar[bool] = False
+    client_certificates: ClassVar[bool] = False
+
+    def __init__(self, options: Options, seeds: Seeds) -> None:
+        super().__init__(options, seeds)
+        suite = SUITES[self.fixed_suite or options.suite]
+        self.suite = suite.name
+        self._identity = self._issue(SERVER_NAME, suite.signature)
+        # RSA keys are dear to make, so every client shows the same certificate.
+        self._user = (
+            self._issue(_CLIENT_NAME, suite.signature) if self.client_certificates else None
+        )
+        self.client_config = ClientConfig(
+            suite, SERVER_NAME, self._identity.root, self.key_log.append, self.false_start
+        )
+        self.server_config: ServerConfig
+        self._configs: dict[Host, ClientConfig] = {}
+
+    def serve(self, host: Host, service: Service) -> None:
+        self.server_config = ServerConfig(
+            self.client_config.suite,
+            self._identity.chain,
+            host.keys.put("tls: signing key", self._identity.secret),
+            client_root=self._user.root if self._user else None,
+        )
+        super().serve(host, service)
+
+    def server_engine(self, host: Host) -> Engine:
+        return Server(host, self.server_config, self._sessions(host))
+
+    def client_engine(self, host: Host) -> Engine:
+        if self._user and host not in self._configs:
+            key = host.keys.put("tls: signing key", self._user.secret)
+            self._configs[host] = replace(
+                self.client_config, chain=self._user.chain, signing_key=key
+            )
+        return Client(host, self._configs.get(host, self.client_config), self._sessions(host))
+
+
+class Tls12FalseStart(Tls12):
+    title = "TLS 1.2, False Start"
+    summary = "The request follows the client's Finished at once (RFC 7918)"
+    false_start = True
+
+
+class Tls12DheRsa(Tls12):
+    title = "TLS 1.2, DHE-RSA"
+    summary = "DHE-RSA-AES128-SHA, with a certificate at each end"
+    fixed_suite = "dhe-rsa"
+    client_certificates = True
+
+
+class Tls12Rsa(Tls12):
+    title = "TLS 1.2, RSA"
+    summary = "AES128-SHA: the client encrypts the secret to the server's RSA key"
+    fixed_suite = "rsa"

@@ -1,0 +1,51 @@
+"""What TLS 1.3's client and server share."""
+
+from protocols.runtime import Machine, Secret
+from protocols.tls.engine import Engine, KeyLog
+from protocols.tls.records import ALERT, CHANGE_CIPHER_SPEC, HANDSHAKE, HEADER, Protection
+from protocols.tls.schedule import Schedule, expand_label
+from protocols.tls.wire import Message, frame
+
+_LOG_LABELS = {
+    b"c hs traffic": "CLIENT_HANDSHAKE_TRAFFIC_SECRET",
+    b"s hs traffic": "SERVER_HANDSHAKE_TRAFFIC_SECRET",
+    b"c ap traffic": "CLIENT_TRAFFIC_SECRET_0",
+    b"s ap traffic": "SERVER_TRAFFIC_SECRET_0",
+}
+
+
+class Endpoint(Engine):
+    _schedule: Schedule
+
+    def __init__(self, machine: Machine, key_log: KeyLog) -> None:
+        super().__init__(machine, Schedule(machine), key_log)
+
+    def _on_record(self, record: bytes) -> bytes:
+        kind, content = record[0], record[HEADER:]
+        if kind == CHANGE_CIPHER_SPEC and content == b"\x01" and not self.connected:
+            return b""  # §5: sent only to please middleboxes
+        # A peer that failed on our hello has no keys yet for its alert.
+        if self.reader and (kind != ALERT or self.connected):
+            kind, content = self._open(self.reader, record)
+        return self._on_content(kind, content)
+
+    def _on_late_message(self, kind: int, body: bytes) -> None:
+        """§4.6.3"""
+        if kind != Message.KEY_UPDATE or body not in (b"\0", b"\x01"):
+            super()._on_late_message(kind, body)
+        assert self.reader and self.writer
+        self._read_with(expand_label(self.machine, self.reader.secret.value, b"traffic upd"))
+        if body == b"\x01":
+            self._write(HANDSHAKE, frame(Message.KEY_UPDATE, b"\0"))
+            self._write_with(expand_label(self.machine, self.writer.secret.value, b"traffic upd"))
+
+    def _derive(self, label: bytes) -> Secret:
+        secret = self._schedule.derive(label)
+        self._log(_LOG_LABELS[label], secret)
+        return self._keep("traffic secret", secret)
+
+    def _read_with(self, secret: bytes) -> None:
+        self._set_reader(Protection(self.machine, secret))
+
+    def _write_with(self, secret: bytes) -> None:
+        self._set_writer(Protection(self.machine, secret))

@@ -1,0 +1,82 @@
+"""TLS 1.2's record protection (RFC 5246 §6.2.3). A record's type is in the clear."""
+
+from hmac import compare_digest
+from typing import ClassVar
+
+from protocols.codec import BadPacket
+from protocols.crypto.symmetric import TAG, AesCbc, AesGcm, mac
+from protocols.runtime import Machine
+from protocols.tls.records import HEADER, MAX_CONTENT, Keys, header
+
+_KEY, _SALT, _NONCE, _MAC, _BLOCK = 16, 4, 8, 20, AesCbc.BLOCK
+
+
+class Protection(Keys):
+    """Its secret is one direction's parts of the key block, joined."""
+
+    sizes: ClassVar[tuple[int, ...]]
+    """Of those parts."""
+
+
+def _covered(number: int, start: bytes, size: int) -> bytes:
+    """What a MAC or a tag covers beside the content: the number, type, version and length."""
+    if not 0 <= size <= MAX_CONTENT:
+        raise BadPacket("tls: bad record length")
+    return number.to_bytes(8) + start[:3] + size.to_bytes(2)
+
+
+class Gcm(Protection):
+    """RFC 5288 §3. Our explicit nonce is the record's number; a peer's may be anything."""
+
+    sizes = (_KEY, _SALT)
+
+    def __init__(self, machine: Machine, secret: bytes) -> None:
+        super().__init__(machine, secret)
+        self._cipher, self._salt = AesGcm(machine, secret[:_KEY]), secret[_KEY:]
+
+    def seal(self, kind: int, content: bytes) -> bytes:
+        start, nonce = header(kind, _NONCE + len(content) + TAG), self.number.to_bytes(_NONCE)
+        covered = _covered(self.number, start, len(content))
+        self.number += 1
+        return start + nonce + self._cipher.seal(self._salt + nonce, content, covered)
+
+    def open(self, record: bytes, number: int) -> tuple[int, bytes]:
+        nonce, sealed = record[HEADER : HEADER + _NONCE], record[HEADER + _NONCE :]
+        covered = _covered(number, record, len(sealed) - TAG)
+        return record[0], self._cipher.open(self._salt + nonce, sealed, covered)
+
+
+class Cbc(Protection):
+    """§6.2.3.2: HMAC-SHA1, then padding, then AES-128 under an IV that the record carries."""
+
+    sizes = (_MAC, _KEY)
+
+    def __init__(self, machine: Machine, secret: bytes) -> None:
+        super().__init__(machine, secret)
+        self._machine, self._mac_key = machine, secret[:_MAC]
+        self._cipher = AesCbc(machine, secret[_MAC:])
+
+    def seal(self, kind: int, content: bytes) -> bytes:
+        inner = content + self._mac(self.number, header(kind, 0), content)
+        padding, iv = _BLOCK - len(inner) % _BLOCK, self._machine.random(_BLOCK)
+        body = iv + self._cipher.encrypt(iv, inner + bytes([padding - 1]) * padding)
+        self.number += 1
+        return header(kind, len(body)) + body
+
+    def open(self, record: bytes, number: int) -> tuple[int, bytes]:
+        iv, body = record[HEADER : HEADER + _BLOCK], record[HEADER + _BLOCK :]
+        if len(body) <= _MAC or len(body) % _BLOCK:
+            raise BadPacket("tls: bad record length")
+        inner = self._cipher.decrypt(iv, body)
+        padding = inner[-1] + 1
+        padded = padding + _MAC <= len(inner) and inner.endswith(inner[-1:] * padding)
+        # Bad padding still costs a MAC and gives the same error, so that it is no oracle.
+        end = len(inner) - (padding if padded else 0)
+        content, tag = inner[: end - _MAC], inner[end - _MAC : end]
+        if not (compare_digest(tag, self._mac(number, record, content)) and padded):
+            raise BadPacket("tls: bad MAC or padding")
+        return record[0], content
+
+    def _mac(self, number: int, start: bytes, content: bytes) -> bytes:
+        covered = _covered(number, start, len(content))
+        return mac(self._machine, "sha1", self._mac_key, covered + content)

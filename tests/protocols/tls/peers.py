@@ -1,0 +1,99 @@
+"""Engines in memory, ours and OpenSSL's, and how to carry bytes between them."""
+
+from cryptography import x509
+from OpenSSL import SSL
+from OpenSSL._util import lib
+
+from protocols.crypto.exchange import p256_key
+from protocols.crypto.rsa import usual_key
+from protocols.crypto.signatures import Rsa2048
+
+NAME = "server.example"
+LONG = bytes(range(256)) * 200
+NO_AUTO_CHAIN = 8  # or it takes the root that it trusts, of the same name, for its own
+
+
+def started(engine):
+    engine.start()
+    return engine
+
+
+def carry(sender, receiver):
+    return b"".join(receiver.receive(sender.take_output()))
+
+
+def shake(first, second):
+    for _ in range(2):
+        carry(first, second)
+        carry(second, first)
+
+
+def labels(host):
+    return [label for label, _ in host.keys.seize()]
+
+
+def openssl_context(groups, identity=None, root=None):
+    """It shows `identity`, and demands a certificate under `root`."""
+    context = SSL.Context(SSL.TLS_METHOD)
+    assert lib.SSL_CTX_set1_curves_list(context._context, groups) == 1
+    context.set_mode(NO_AUTO_CHAIN)
+    context.set_session_id(b"tests")
+    if identity:
+        leaf, *rest = map(x509.load_der_x509_certificate, identity.chain)
+        context.use_certificate(leaf)
+        load = usual_key if isinstance(identity.scheme, Rsa2048) else p256_key
+        context.use_privatekey(load(identity.secret))
+        for certificate in rest:
+            context.add_extra_chain_cert(certificate)
+    if root:
+        context.set_verify(SSL.VERIFY_PEER | SSL.VERIFY_FAIL_IF_NO_PEER_CERT)
+        context.get_cert_store().add_cert(
+            SSL.X509.from_cryptography(x509.load_der_x509_certificate(root))
+        )
+    return context
+
+
+class OpenSsl:
+    """OpenSSL in memory, with the two calls of our engine that `carry` makes."""
+
+    def __init__(self, context, is_server, session=None):
+        self.ssl = SSL.Connection(context)
+        (self.ssl.set_accept_state if is_server else self.ssl.set_connect_state)()
+        if session:
+            self.ssl.set_session(session)
+
+    @property
+    def resumed(self):
+        return bool(lib.SSL_session_reused(self.ssl._ssl))
+
+    def start(self):
+        self.receive(b"")
+
+    def receive(self, data):
+        if data:
+            self.ssl.bio_write(data)
+        return self._drain(self.ssl.recv)
+
+    def take_output(self):
+        return b"".join(self._drain(self.ssl.bio_read))
+
+    def _drain(self, read):
+        pieces = []
+        while True:
+            try:
+                pieces.append(read(1 << 20))
+            except SSL.WantReadError:
+                return pieces
+
+
+def assert_data_flows_and_ends(ours, theirs):
+    """`theirs` is OpenSSL, which resumes only a session that was closed in good order."""
+    ours.send(LONG)
+    theirs.ssl.sendall(LONG[::-1])
+    assert (carry(ours, theirs), carry(theirs, ours)) == (LONG, LONG[::-1])
+    theirs.ssl.shutdown()
+    carry(theirs, ours)
+    assert ours.peer_closed
+    ours.close()
+    theirs.ssl.bio_write(ours.take_output())
+    assert theirs.ssl.shutdown()
