@@ -1,0 +1,77 @@
+"""The slides' experiments, where a quick run's verdicts are not enough."""
+
+from functools import cache
+
+import pytest
+from pandas import DataFrame
+
+from experiments.catalogue import experiment
+from experiments.harness.sweep import sweep
+
+SMALL = {
+    "connect": {"setups": "tcp,tcpcrypt-cached,ssl-cached,password"},
+    "rates": {"charts": "connections", "clients": 2},
+    "batch": {"loads": "0,200,500", "milliseconds": 1},
+    "throughput": {"setups": "tcpcrypt", "megabytes": 1},
+    "session-id": {},
+    "forgery": {},
+    "middleboxes": {"paths": 40, "versions": "tcpcrypt"},
+}
+ALL_FAILED = {
+    "connect_ms": float("nan"), "mbit_per_s": float("nan"), "rate": 0.0, "failed": 1,
+    "signatures": 0, "signature_ms": float("nan"), "ids_equal": False,
+}  # fmt: skip
+FAILED_OUTCOME = {"session-id": "failed", "forgery": "error", "middleboxes": "broken"}
+
+
+@cache
+def table(name, **settings):
+    found = experiment(f"tcpcrypt-{name}")
+    return DataFrame(sweep(name, found, found.configure(True, SMALL[name] | settings), 1))
+
+
+def present(name, rows):
+    found = experiment(f"tcpcrypt-{name}")
+    assert len(found.summary(rows)) and all(draw(rows).axes for draw in found.figures.values())
+    return {claim.id: claim.verdict for claim in found.claims(rows)}
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_no_claim_holds_when_every_trial_failed(name):
+    rows = table(name)
+    failed = ALL_FAILED | {"outcome": FAILED_OUTCOME.get(name)}
+    verdicts = present(name, rows.assign(**{k: v for k, v in failed.items() if k in rows}))
+    assert set(verdicts.values()) == (set() if name in ("throughput", "forgery") else {"differs"})
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("connect", {"setups": "rfc"}),
+        ("rates", {"charts": "requests", "clients": 1}),
+        ("batch", {"loads": "0"}),
+        ("session-id", {"checks": "cmac", "versions": "rfc"}),
+        ("middleboxes", {"paths": 1, "versions": "rfc"}),
+    ],
+)
+def test_a_claim_whose_points_were_left_out_is_omitted(name, settings):
+    assert not present(name, table(name, **settings))
+
+
+def test_what_a_forged_segment_does():
+    rows = table("forgery")
+    assert (rows["forged"] == 1).all()
+    assert rows.groupby("setup")["outcome"].agg(" ".join).to_dict() == {
+        "tcp": "error deceived deceived",
+        "ssl": "error error error",
+        "tls13": "error error error",
+        "rfc": "error error error",
+        "tcpcrypt": "error unharmed unharmed",
+        "no-resets": "unharmed unharmed unharmed",
+    }
+
+
+def test_the_man_in_the_middle_reads_all_that_nobody_checks():
+    attacked = table("session-id").query("attacked")
+    assert set(attacked.query("check == 'none'")["outcome"]) == {"read by the attacker"}
+    assert set(attacked.query("check != 'none'")["outcome"]) == {"refused"}
