@@ -13,7 +13,7 @@ from protocols.streams import StreamProtocol
 from sim import Host, Seeds
 
 _SERVICE = b"request"
-_DIRECTORY_NAME = "directory.example"
+DIRECTORY_NAME = "directory.example"
 
 
 class MinimaLT(Contender):
@@ -61,8 +61,8 @@ class MinimaLT(Contender):
 
     def serve_name(self, resolver: Host, server: Host) -> None:
         """No path joins two servers, so each record is put straight into the directory's cache."""
-        seed = self.seeds.key(SCHEME.name, _DIRECTORY_NAME)
-        identity = issue(_DIRECTORY_NAME, SCHEME, seed, issuers=0)
+        seed = self.seeds.key(SCHEME.name, DIRECTORY_NAME)
+        identity = issue(DIRECTORY_NAME, SCHEME, seed, issuers=0)
         self._directory = minimalt.Directory(resolver.udp, self._identity.root)
         self._directory.register(self._record)
         directory = minimalt.Server(
@@ -70,7 +70,7 @@ class MinimaLT(Contender):
             registry=self._directory,
         )  # fmt: skip
         endpoint = (resolver.address, self.directory_port)
-        self._contact = minimalt.Contact(_DIRECTORY_NAME, endpoint, directory.long_term_key)
+        self._contact = minimalt.Contact(DIRECTORY_NAME, endpoint, directory.long_term_key)
 
     def prepare_cold(self, host: Host, resolver: Address) -> None:
         self.client(host).boot(self._contact)

@@ -29,7 +29,7 @@ class Session:
         self._nonce += 2
         header = Packet(self.tid, nonce, b"", public_key, solution).encode()
         plaintext = plaintext.ljust(size - len(header) - TAG, b"\0")
-        return header + box(self._machine, self._key.value, self._widen(nonce), plaintext)
+        return header + box(self._machine, self._key.value, box_nonce(self.tid, nonce), plaintext)
 
     def open(self, packet: Packet) -> Body:
         if packet.puzzle:
@@ -40,7 +40,7 @@ class Session:
         count = packet.nonce // 2
         if self._seen.around(count):
             raise BadPacket("minimalt: replayed nonce")
-        nonce = self._widen(packet.nonce)
+        nonce = box_nonce(self.tid, packet.nonce)
         body = Body.decode(unbox(self._machine, self._key.value, nonce, packet.box))
         # §7.4: the box does not cover the clear C′, so it holds a copy.
         boxed_key = body.rpcs[0].arguments[1] if body.leads_with(Function.NEXT_TID) else b""
@@ -59,5 +59,7 @@ class Session:
     def erase(self) -> None:
         self._key.erase()
 
-    def _widen(self, nonce: int) -> bytes:
-        return _LABEL + self.tid.to_bytes(TID_SIZE) + nonce.to_bytes(8)
+
+def box_nonce(tid: int, nonce: int) -> bytes:
+    """NaCl takes 24 bytes, where a packet has 8."""
+    return _LABEL + tid.to_bytes(TID_SIZE) + nonce.to_bytes(8)

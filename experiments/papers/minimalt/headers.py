@@ -1,0 +1,91 @@
+"""Table 1 and §7.6's sizes, from a connection to a server that poses a puzzle.
+
+A header is all of a frame but its RPCs and padding, which are read with the server's keys. As in
+the table, one connection id counts as header.
+"""
+
+from dataclasses import replace
+
+from matplotlib.figure import Figure
+from pandas import DataFrame
+
+from experiments.harness.claims import Claim, judge
+from experiments.harness.dissect import dissect
+from experiments.harness.exchange import Exchange, Scenario
+from experiments.harness.experiment import Experiment, Parameters, Row
+from experiments.papers.minimalt.charts import bars
+from experiments.papers.minimalt.testbed import ETHERNET_HEADER, crowd
+from experiments.papers.minimalt.thief import Thief, read
+from protocols.minimalt.wire import Body
+from sim import Seeds
+from sim.capture import Capture
+
+PAPER = {
+    "TCP/IP header": 54,  # §6.1: 32 fewer than 86
+    "successive header": 86,
+    "first header": 282,
+    "puzzle frame": 206,
+    "padded request": 1024,
+}
+_CONNECTION_ID = 4
+_ERRATUM = (
+    "Table 1's own rows add up to 266: 14 + 20 + 8 + 8 + 8 + 32 + 148 + 16 + 4 + 4 + 4. "
+    "Its total is 16 more, the size of the checksum."
+)
+
+
+def points(_: Parameters) -> list[Row]:
+    return [{"protocol": "tcp"}, {"protocol": "minimalt"}]
+
+
+def measure(_: Parameters, point: Row, seeds: Seeds) -> list[Row]:
+    run, capture = Exchange(point["protocol"], Scenario(cpu="free"), seeds), Capture()
+    run.contender.tcp_settings = replace(run.contender.tcp_settings, timestamps=False)
+    crowd(run.server)
+    run.run(capture)
+    last = [packet for packet in capture.packets if not packet.up][-1]
+    if point["protocol"] == "tcp":
+        data = dissect("tcp", last.data)["TCP"].payload
+        return [{"part": "TCP/IP header", "bytes": ETHERNET_HEADER + len(last.data) - len(data)}]
+    opened = Thief(run.server, capture.packets).open(run.server.keys.seize())
+    puzzle, first = (packet for packet in capture.packets if read(packet).puzzle)
+    sizes = {"puzzle frame": ETHERNET_HEADER + len(puzzle.data)}
+    sizes["padded request"] = len(read(first).encode())
+    for part, packet in (("successive header", last), ("first header", first)):
+        body = Body.decode(opened[packet])
+        rpcs = sum(len(rpc.encode()) for rpc in body.rpcs) - _CONNECTION_ID
+        padding = len(opened[packet]) - len(body.encode())
+        sizes[part] = ETHERNET_HEADER + len(packet.data) - rpcs - padding
+    return [{"part": part, "bytes": sizes[part]} for part in PAPER if part in sizes]
+
+
+def summary(table: DataFrame) -> DataFrame:
+    return table[["protocol", "part", "bytes"]].assign(paper=table["part"].map(PAPER))
+
+
+def table_1(table: DataFrame) -> Figure:
+    found = summary(table).to_dict("list")
+    return bars(
+        "Headers and puzzle packets (MinimaLT, Table 1 and §7.6)",
+        "Bytes, with Ethernet; the padded request is a UDP payload",
+        found["part"], found["protocol"], found["bytes"], found["paper"],
+    )  # fmt: skip
+
+
+def claims(table: DataFrame) -> list[Claim]:
+    ours = dict(zip(table["part"], table["bytes"], strict=True))
+    ours["more than TCP/IP"] = ours["successive header"] - ours["TCP/IP header"]
+    paper = PAPER | {"more than TCP/IP": 32}
+
+    def claim(name: str, *parts: str, note: str = "", cause: str = "") -> Claim:
+        theirs = {part: paper[part] for part in parts}
+        return judge(f"minimalt.{name}", "exact", theirs, ours, 0, note, cause)
+
+    return [
+        claim("header", "successive header", "more than TCP/IP", note="TCP has no options here."),
+        claim("first-header", "first header", cause=_ERRATUM),
+        claim("puzzle-packets", "puzzle frame", "padded request"),
+    ]
+
+
+EXPERIMENT = Experiment(Parameters, {}, points, measure, summary, {"table-1": table_1}, claims)

@@ -1,0 +1,158 @@
+"""Figure 6: a client connects, sends 28 bytes, receives 58, closes, and connects again.
+
+A full MinimaLT connection has a new tunnel and a user authenticator. An abbreviated one has
+neither, as §6.2 says that it needs no DH. Nothing here is left to chance, so one run is enough.
+"""
+
+from fractions import Fraction
+from math import inf, nan
+from typing import Annotated
+
+from matplotlib.figure import Figure
+from pandas import DataFrame
+from pydantic import Field
+
+from experiments.harness.claims import Claim, Kind, decide, judge
+from experiments.harness.experiment import Experiment, Parameters, Row, Several
+from experiments.harness.style import FAILURE, colour, marker
+from experiments.papers.minimalt.charts import legend_below, log_scale, mark_paper
+from experiments.papers.minimalt.testbed import ADAPTERS, CALIBRATED, Testbed
+from experiments.workloads.request import Service
+from experiments.workloads.visits import Visit, visit_repeatedly
+from protocols.runtime import MS, SECOND
+from sim import Seeds
+
+KINDS = ("full", "abbreviated")
+NEAR, FAR = 1 / 16, 256.0
+PAPER_MS: dict[float, dict[tuple[str, str], float]] = {
+    NEAR: {("full", "minimalt"): 1.32, ("full", "tcp"): 0.68, ("full", "tls12"): 7.63,
+           ("abbreviated", "minimalt"): 1.03, ("abbreviated", "tls12"): 1.67},
+    FAR: {("full", "minimalt"): 530, ("full", "tcp"): 1000, ("full", "tls12"): 2130,
+          ("abbreviated", "minimalt"): 520, ("abbreviated", "tls12"): 1600},
+}  # fmt: skip
+CROSSOVER_MS = {"full": 1 / 2, "abbreviated": 1 / 4}
+
+
+class SerialParameters(Parameters):
+    delays_ms: Several[Annotated[float, Field(ge=0.001, le=400)]] = tuple(
+        2.0**power for power in range(-4, 9)
+    )
+    """Each way."""
+    connections: int = Field(10, ge=1, le=1000)
+    """After the first, which is left out."""
+
+
+def points(parameters: SerialParameters) -> list[Row]:
+    return [
+        {"kind": kind, "protocol": protocol, "delay_ms": delay}
+        for kind in KINDS
+        for protocol in ADAPTERS
+        for delay in parameters.delays_ms
+    ]
+
+
+def measure(parameters: SerialParameters, point: Row, seeds: Seeds) -> list[Row]:
+    service, full = Service.draw(seeds.stream("payload"), 28, 58), point["kind"] == "full"
+    delay = round(point["delay_ms"] * MS)
+    bed = Testbed(point["protocol"], seeds, service.accept, delay, reuse=not full, users=full)
+    clock, log = bed.network.clock, list[Visit]()
+    clock.process(visit_repeatedly(*bed.add_client(), service, 30 * SECOND, log))
+    while len(log) <= parameters.connections:
+        clock.step()
+    return [{"time_s": visit.complete_s} for visit in log[1:]]
+
+
+def summary(table: DataFrame) -> DataFrame:
+    """The mean time of a connection in ms, which is undefined if any failed."""
+    times = table.groupby(["kind", "delay_ms", "protocol"], sort=False)["time_s"]
+    found = (times.mean(skipna=False) * 1000).unstack()
+    for peer in ("tcp", "tls12"):
+        found[f"{peer} / minimalt"] = found[peer] / found["minimalt"]
+    found["failed"] = table["time_s"].isna().groupby([table["kind"], table["delay_ms"]]).sum()
+    return found.round(3).rename_axis(columns=None).reset_index()
+
+
+def figure_6(table: DataFrame) -> Figure:
+    found, figure = summary(table), Figure(figsize=(8, 6))
+    panels = figure.subplots(2, 2, sharex=True, sharey="row")
+    for column, kind in enumerate(KINDS):
+        rows, (ratios, times) = found[found["kind"] == kind], panels[:, column]
+        rows = rows.sort_values("delay_ms")
+        for protocol, adapter in ADAPTERS.items():
+            look = {"color": colour(protocol), "marker": marker(protocol), "ms": 4, "lw": 1}
+            (line,) = times.plot(rows["delay_ms"], rows[protocol], label=adapter.title)
+            line.set(**look)
+            if protocol != "minimalt":
+                ratios.plot(rows["delay_ms"], rows[f"{protocol} / minimalt"])[0].set(**look)
+        for delay, values in PAPER_MS.items():
+            paper = {name: ms for (of, name), ms in values.items() if of == kind}
+            paper.setdefault("tcp", values["full", "tcp"])
+            mark_paper(times, [delay] * 3, list(paper.values()))
+            ours = paper.pop("minimalt")
+            mark_paper(ratios, [delay] * 2, [ms / ours for ms in paper.values()])
+        ratios.axhline(1, color=colour("minimalt"), lw=1)
+        ratios.set_title(f"({'ab'[column]}) {kind.title()} connections: ratio")
+        times.set_title(f"({'cd'[column]}) {kind.title()} connections: time")
+        if failed := rows["failed"].sum():
+            times.text(0.03, 0.9, f"{failed} failed", color=FAILURE, transform=times.transAxes)
+        log_scale(times, "x")
+        log_scale(times, "y")
+        ticks = [4.0**power for power in range(-2, 5)]
+        times.set_xticks(ticks, [str(Fraction(tick)) for tick in ticks])
+        times.set_xlabel("Delay added each way (ms)")
+    for axes in figure.axes:
+        axes.grid()
+    panels[0, 0].set(ylabel="Time, as a multiple of MinimaLT's", ylim=(0, None))
+    panels[1, 0].set_ylabel("Time for a connection (ms)")
+    legend_below(figure)
+    figure.suptitle("Serial connections (MinimaLT, Figure 6)")
+    return figure
+
+
+def claims(table: DataFrame) -> list[Claim]:
+    found = summary(table).set_index(["kind", "delay_ms"])
+    delays, result = set(table["delay_ms"]), []
+
+    def at(kind: str, delay: float, column: str) -> float:
+        return float(found[column].to_dict().get((kind, delay), nan))
+
+    def times(name: str, kind: Kind, delay: float, note: str = "") -> Claim:
+        paper = {f"{of} {protocol}, ms": ms for (of, protocol), ms in PAPER_MS[delay].items()}
+        ours = (at(of, delay, protocol) for of, protocol in PAPER_MS[delay])
+        return judge(name, kind, paper, dict(zip(paper, ours, strict=True)), 0.05, note)
+
+    if NEAR in delays:
+        note = f"{CALIBRATED} MinimaLT's 1.32 ms set no cost."
+        result.append(times("minimalt.lan-times", "calibrated", NEAR, note))
+    if FAR in delays:
+        result.append(times("minimalt.wan-times", "predicted", FAR))
+    if delays >= {NEAR, FAR, *CROSSOVER_MS.values()}:
+        # The least delay from which on MinimaLT is always the faster.
+        first = {}
+        for of in KINDS:
+            slower = max((d for d in delays if not at(of, d, "tcp / minimalt") > 1), default=0)
+            first[of] = min((d for d in delays if d > slower), default=inf)
+        holds = all(first[of] <= CROSSOVER_MS[of] for of in KINDS)
+        note = "In ms each way. It follows closely from the calibrated times at 1/16 ms."
+        result.append(decide("minimalt.crossover", "shape", CROSSOVER_MS, first, holds, note))
+    if delays >= {NEAR, FAR}:
+        over_tcp = [at("full", delay, "tcp / minimalt") for delay in delays if delay >= 4]
+        over_tls = sorted(at("full", delay, "tls12 / minimalt") for delay in delays)
+        ratios = {
+            "full, TCP from 4 ms, least": (2, min(over_tcp)),
+            "full, TCP from 4 ms, most": (2, max(over_tcp)),
+            "full, TLS, least": (4, over_tls[0]),
+            "full, TLS, most": (6, over_tls[-1]),
+            "abbreviated, TCP, far": (2, at("abbreviated", FAR, "tcp / minimalt")),
+            "abbreviated, TLS, far": (3, at("abbreviated", FAR, "tls12 / minimalt")),
+        }
+        paper, ours = ({label: pair[side] for label, pair in ratios.items()} for side in (0, 1))
+        result.append(judge("minimalt.speedup", "predicted", paper, ours, 0.15))
+    return result
+
+
+EXPERIMENT = Experiment(
+    SerialParameters,
+    {"connections": 2, "delays_ms": (NEAR, 1 / 4, 1 / 2, 4, FAR)},
+    points, measure, summary, {"figure-6": figure_6}, claims,
+)  # fmt: skip
