@@ -110,7 +110,7 @@ def main() -> None:
         within += agrees
         print(
             f"{number:3} {'ok  ' if agrees else 'MISS'} Linux {linux:.4f} s, ours {ours:.4f} s:",
-            f"{case.cc}, queue {case.queue}, {case.describe(exchange.scenario)}",
+            case.describe(exchange.scenario),
             flush=True,
         )
     print(f"{within} of {len(errors)} within tolerance; median error {median(errors):.1%}")

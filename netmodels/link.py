@@ -22,6 +22,10 @@ class Link:
     after: tuple[Element, ...] = ()
     """Elements at the far end, such as jitter."""
 
+    @property
+    def mean_rate(self) -> int:
+        return max(self.rate.mean_rate, 1) if isinstance(self.rate, Trace) else self.rate
+
     def attach(self, site: Site, out: Sink) -> Sink:
         return _Wire(self, site, out).put
 

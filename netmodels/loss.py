@@ -8,7 +8,7 @@ from itertools import count
 from netmodels.element import Sink, Site
 from protocols.codec import BadPacket
 from protocols.ip.wire import TCP, Packet
-from protocols.tcp.wire import Segment, unwrap
+from protocols.tcp.wire import SYN, Segment, unwrap
 
 Judge = Callable[[bytes], bool]
 
@@ -95,8 +95,9 @@ class ScriptedLoss(Loss):
                 return False
             addresses, segment = found
             flow = (addresses, segment.source_port, segment.destination_port)
+            end = segment.seq + bool(segment.flags & SYN) + len(segment.payload)
             before = highest.get(flow, segment.seq)
-            highest[flow] = max(before, unwrap(segment.seq + len(segment.payload), before))
+            highest[flow] = max(before, unwrap(end, before))
             return highest[flow] > before
 
         if self.data_only:

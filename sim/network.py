@@ -14,6 +14,7 @@ from netmodels.link import Link
 from netmodels.path import Path
 from protocols.ip import Address
 from protocols.ip.wire import destination_of
+from protocols.runtime import SECOND
 from sim.clock import Clock
 from sim.cpu import Cpu
 from sim.host import Capacity, Host
@@ -35,6 +36,7 @@ class Side:
         self.hosts: dict[Address, Host] = {}
         self.packets = self.bytes = 0
         """Sent by these hosts, whatever became of them."""
+        self.arrivals = 0
         self.on_send: list[Tap] = []
         self.on_receive: list[Tap] = []
         self.into_path: Sink
@@ -48,6 +50,7 @@ class Side:
         self.into_path(packet)
 
     def deliver(self, packet: bytes) -> None:
+        self.arrivals += 1
         for tap in self.on_receive:
             tap(packet)
         if host := self.hosts.get(destination_of(packet)):
@@ -93,6 +96,15 @@ class Network:
         while (idle_at := max(host.cpu.idle_at for host in hosts)) > self.clock.now:
             self.clock.run(idle_at)
 
+    def run_until_quiet(self, limit: int = 3600 * SECOND) -> None:
+        """Until nothing has left or arrived for a second, two round trips and a packet's time."""
+        path, clock, end = self.path, self.clock, self.clock.now + limit
+        slowest = min(path.up.mean_rate, path.down.mean_rate)
+        pause = SECOND + 2 * path.rtt + path.mtu * 8 * SECOND // slowest
+        seen = None
+        while clock.now < end and seen != (seen := self._activity()):
+            clock.run(clock.now + pause)
+
     def site(self, component: str) -> Site:
         random = self.seeds.stream(component)
 
@@ -100,6 +112,9 @@ class Network:
             return SimulatedRuntime(Cpu(self.clock, Profile.named("free"), 1), random)
 
         return Site(self.clock, random, self.counters, self.path.mtu, new_runtime)
+
+    def _activity(self) -> int:
+        return sum(side.packets + side.arrivals for side in (self.clients, self.servers))
 
     def _add(self, side: Side, name: str, address: Address, cores: int, capacity: Capacity) -> Host:
         cpu, random = (

@@ -8,10 +8,13 @@ from experiments.contenders.base import Contender, Options, Unsupported
 _ADAPTERS = {
     "tcp": "tcp:PlainTcp",
     "tfo": "tcp:FastOpen",
+    "tls12": "tls12:Tls12",
+    "tls12-false-start": "tls12:Tls12FalseStart",
     "tls13": "tls:Tls13",
     "tls13-tfo": "tls:Tls13FastOpen",
     "minimalt": "minimalt:MinimaLT",
     "tcpcrypt": "tcpcrypt:Tcpcrypt",
+    "tcpcrypt-rfc": "tcpcrypt:TcpcryptRfc",
     "mctiny": "mctiny:McTiny",
     "ucobs": "minion:Ucobs",
     "utls": "minion:Utls",

@@ -47,13 +47,13 @@ class FastOpen(PlainTcp):
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
         super().__init__(options, seeds)
-        self._jars: defaultdict[Host, CookieJar] = defaultdict(dict)
+        self._jars: defaultdict[Host, CookieJar] = defaultdict(CookieJar)
 
     def server_settings(self, host: Host) -> Settings:
         return replace(self.tcp_settings, extension=FastOpenPort(host).extension)
 
     def client_settings(self, host: Host) -> Settings:
-        jar = self._jars[host] if self.options.resume else {}
+        jar = self._jars[host] if self.options.resume else CookieJar()
         extension = partial(FastOpenClient, jar, self._on_refusal)
         return replace(self.tcp_settings, extension=extension)
 

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from experiments.contenders import NAMES
 from experiments.harness.conditions import Conditions
-from experiments.harness.errors import choose
+from experiments.harness.errors import choose, make_folder
 from experiments.harness.exchange import Exchange, Observer, Outcome
 from experiments.harness.stats import percentile
 from sim import Seeds
 from sim.capture import Capture
+
+_MOST_NOTES = 4
 
 
 class Comparison:
@@ -24,7 +26,7 @@ class Comparison:
         self.title = conditions.describe(self.scenario)
         self._pcap = pcap
         if pcap:
-            pcap.mkdir(parents=True, exist_ok=True)
+            make_folder("pcap", pcap)
 
     def __len__(self) -> int:
         return len(self.protocols) * self.conditions.trials
@@ -35,7 +37,7 @@ class Comparison:
     def exchanges(self) -> Iterator[Exchange]:
         for protocol in self.protocols:
             for trial in range(self.conditions.trials):
-                yield Exchange(protocol, self.scenario, Seeds(self.conditions.seed, trial))
+                yield Exchange(protocol, self.scenario, Seeds(int(self.conditions.seed), trial))
 
     def run(self, exchange: Exchange, *observers: Observer) -> Outcome:
         if not self._pcap or exchange.seeds.trial:
@@ -78,9 +80,8 @@ class Summary:
     def notes(self) -> list[str]:
         """What went wrong or fell back, and how often."""
         found = Counter(f"fell back to {o.fallback}" for o in self.outcomes if o.fallback)
-        found.update(o.status for o in self.outcomes if o.status != "ok")
-        reasons = {o.status: f": {o.reason}" for o in reversed(self.outcomes)}
-        return [
-            f"{count} of {len(self.outcomes)} {what}{reasons.get(what, '')}"
-            for what, count in found.items()
-        ]
+        found.update(f"{o.status}: {o.reason}" for o in self.outcomes if o.status != "ok")
+        commonest, trials = found.most_common(_MOST_NOTES), len(self.outcomes)
+        notes = [f"{count} of {trials} {what}" for what, count in commonest]
+        rest = found.total() - sum(count for _, count in commonest)
+        return notes + ([f"{rest} more, which --json gives"] if rest else [])

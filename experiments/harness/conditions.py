@@ -64,6 +64,9 @@ class Conditions:
 
     def scenario(self) -> Scenario:
         within("trials", self.trials, 1, 100_000)
+        within("seed", self.seed, -(2**63), 2**64)
+        if self.ipv6 not in (False, True):
+            raise InputError(f"ipv6 is {self.ipv6!r}, but must be True or False")
         if self.initial_window is not None:
             within("initial-window", self.initial_window, 1, 10_000)
         cc = None if self.cc is None else choose("controller", self.cc, CONTROLLERS)
@@ -85,6 +88,11 @@ class Conditions:
             *(f"drop {which}" for which in self.drop),
             *self.middlebox,
             *(["IPv6"] if self.ipv6 else []),
+            *(
+                f"{name.replace('_', ' ')} {value}"
+                for name in ("queue", "mtu", "cc", "initial_window", "suite")
+                if (value := getattr(self, name)) != getattr(Conditions, name)
+            ),
             f"{show_size(scenario.request)} request",
             f"{show_size(scenario.response)} response",
             *([scenario.state] if scenario.state != "known" else []),
@@ -138,7 +146,7 @@ def describe_path(path: Path) -> str:
 def _read_trace(path: FilePath) -> Trace:
     try:
         return Trace.read(path)
-    except ValueError as error:
+    except (ValueError, OSError) as error:
         raise InputError(f"link-trace: {error}") from None
 
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection
 from difflib import get_close_matches
-from typing import TypeVar
-
-N = TypeVar("N", int, float)
+from numbers import Integral
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -13,7 +12,7 @@ class InputError(ValueError):
 
 def choose(kind: str, name: str, known: Collection[str]) -> str:
     """The known name, whatever its case; or an error that suggests the nearest."""
-    wanted = name.strip().lower()
+    wanted = str(name).strip().lower()
     if wanted in known:
         return wanted
     nearest = get_close_matches(wanted, known, n=1)
@@ -21,7 +20,16 @@ def choose(kind: str, name: str, known: Collection[str]) -> str:
     raise InputError(f"unknown {kind} {name!r}. {hint}Choose from: {', '.join(known)}")
 
 
-def within(key: str, value: N, least: N, most: N) -> N:
-    if not least <= value <= most:
-        raise InputError(f"{key} is {value}, but must be from {least:,} to {most:,}")
-    return value
+def within(key: str, value: int, least: int, most: int) -> int:
+    if not (isinstance(value, Integral) and least <= value <= most):
+        raise InputError(
+            f"{key} is {value!r}, but must be a whole number from {least:,} to {most:,}"
+        )
+    return int(value)
+
+
+def make_folder(key: str, folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{key} needs {folder} to be a folder: {error.strerror}") from None

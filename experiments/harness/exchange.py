@@ -13,7 +13,7 @@ from sim import Network, Profile, Seeds, Stalled
 
 STATES = ("cold", "known", "resumed")
 """The client has only the server's name; or knows the server; or has connected to it before."""
-_QUIET_TIME = 3600 * SECOND  # longer than any protocol keeps anything
+_LONG = 3600 * SECOND  # longer than any protocol keeps anything
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,10 @@ class Observer(Protocol):
         """The measured connection starts now."""
 
 
+class _NoState(Exception):
+    """There is nothing to resume."""
+
+
 class Exchange:
     def __init__(self, protocol: str, scenario: Scenario, seeds: Seeds = Seeds()) -> None:
         self.protocol, self.scenario, self.seeds = protocol, scenario, seeds
@@ -74,10 +78,10 @@ class Exchange:
             self._start_measuring()
             for observer in observers:
                 observer.attach(self.network)
-            result, received = self._visit(connect)
-        except Unsupported as why:
+            result, received = self._visit(connect, self.scenario.timeout)
+        except (Unsupported, _NoState) as why:
             self._start_measuring()
-            return self._outcome("unsupported", str(why))
+            return self._outcome("failed" if isinstance(why, _NoState) else "unsupported", str(why))
         except Stalled as why:
             return self._outcome("failed", str(why))
         if result.complete_s is not None:
@@ -91,11 +95,11 @@ class Exchange:
 
     def finish(self) -> None:
         """Close the connection, and wait until every lifetime has passed."""
-        self._close_and_wait(_QUIET_TIME)
+        self._close()
+        self.network.clock.run(self.network.clock.now + _LONG)
 
     def _set_up(self) -> Connect:
         used, client, server = self.contender, self.client, self.server
-        pause = SECOND + 10 * self.scenario.path.rtt
         if self.scenario.state == "resumed" and not used.resumes:
             raise Unsupported(f"resumption is not built for {used.title}")
         used.serve(server, self.service)
@@ -103,14 +107,17 @@ class Exchange:
             resolver = self.network.add_server("resolver")
             used.serve_name(resolver, server)
             used.prepare_cold(client, resolver.address)
-            self._close_and_wait(pause)
+            self.network.run_until_quiet()
             return partial(used.connect_by_name, client, resolver.address)
         connect = partial(used.connect, client, server.address)
         if self.scenario.state == "resumed":
             used.prepare(client, server.address)
             self.network.settle()
-            self._visit(connect)
-            self._close_and_wait(pause)
+            earlier, _ = self._visit(connect, max(self.scenario.timeout, _LONG))
+            if earlier.complete_s is None:
+                raise _NoState(f"the earlier connection failed: {earlier.error or 'timeout'}")
+            self._close()
+            self.network.run_until_quiet()
         used.prepare(client, server.address)
         return connect
 
@@ -125,17 +132,16 @@ class Exchange:
             host.cpu.time_by_operation.clear()
             host.memory.peak = host.memory.used
 
-    def _visit(self, connect: Connect) -> tuple[Visit, int]:
+    def _visit(self, connect: Connect, timeout: int) -> tuple[Visit, int]:
         clock = self.network.clock
-        process = clock.process(visit(self.client, connect, self.service, self.scenario.timeout))
+        process = clock.process(visit(self.client, connect, self.service, timeout))
         result, requester = cast(tuple[Visit, Requester], clock.run(process))
         self._requester = requester
         return result, requester.received
 
-    def _close_and_wait(self, time: int) -> None:
+    def _close(self) -> None:
         if self._requester:
             self.client.run(self._requester.close)
-        self.network.clock.run(self.network.clock.now + time)
 
     def _outcome(self, status: str, reason: str | None, result: Visit | None = None) -> Outcome:
         used, network = self.contender, self.network

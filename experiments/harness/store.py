@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from experiments.harness.claims import Claim
-from experiments.harness.errors import InputError
+from experiments.harness.errors import InputError, make_folder
 from experiments.harness.experiment import Parameters, Row
 
 FORMAT = 1
@@ -38,7 +38,7 @@ def claim_folder(folder: Path, manifest: Manifest) -> None:
         found = read_manifest(folder)
         if any(found.get(key) != manifest[key] for key in ("experiment", "seed", "parameters")):
             raise InputError(f"{folder} holds a different run. Choose another --out, or remove it")
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder("out", folder)
 
 
 def write(folder: Path, manifest: Manifest, rows: Sequence[Row]) -> None:

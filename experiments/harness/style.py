@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from experiments.harness.errors import InputError
+from experiments.harness.errors import InputError, make_folder
 
 # Okabe and Ito's palette, which the colour-blind can tell apart. Kin share a colour.
 _LOOKS = {
@@ -62,7 +62,7 @@ def styled() -> Iterator[None]:
 def check_destination(path: Path) -> None:
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"plot is {str(path)!r}: its name must end in {', '.join(_FORMATS)}")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder("plot", path.parent)
 
 
 def save(figure: Figure, path: Path) -> None:

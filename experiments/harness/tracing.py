@@ -55,7 +55,7 @@ class _Tracer:
         end = network.clock.now
         network.clients.hosts.clear()  # so that what is on its way can land, and nobody answers
         network.servers.hosts.clear()
-        network.clock.run(end + 60 * SECOND)
+        network.run_until_quiet()
         journeys: list[Journey] = []
         waiting: defaultdict[Hashable, list[tuple[bytes, Journey]]] = defaultdict(list)
         for time, up, sent, data in self._events:

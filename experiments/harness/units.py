@@ -39,6 +39,8 @@ class Dimension:
             raise InputError(
                 f"{key} is {text!r}: B could mean bytes. Write bits, as in {self.example}"
             )
+        if self is SIZE and re.fullmatch("[KMG]i?b", unit):
+            raise InputError(f"{key} is {text!r}: b could mean bits. Write B for bytes")
         if unit and unit.lower() not in self.units:
             raise InputError(f"{key} has the unknown unit {unit!r}: write it like {self.example}")
         return number * self.units.get(unit.lower(), 1)

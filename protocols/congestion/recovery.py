@@ -135,6 +135,14 @@ class Recovery(Generic[P]):
         if not flight.outstanding:
             self._loss_timer.stop()
 
+    def on_part_acked(self, echo: int | None) -> None:
+        """Some of the oldest packet has arrived, and no packet whole."""
+        now, self._retries = self._runtime.now, 0
+        if echo is not None:
+            self.flight.rtt.sample(now - echo)
+            self._backoff = 0
+        self._restart_timers(now)
+
     def on_duplicate_ack(self) -> None:
         """A cumulative ACK repeated itself, so some later packet has arrived."""
         # RFC 6582 §4: those that answer the needless resends after a timeout mean nothing.

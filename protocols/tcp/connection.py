@@ -17,8 +17,8 @@ CONNECTION_BYTES = 2400
 TIME_WAIT_BYTES = 256
 _SIZES = {State.SYN_RECEIVED: HALF_OPEN_BYTES, State.TIME_WAIT: TIME_WAIT_BYTES, State.CLOSED: 0}
 
-LINGER = 60 * SECOND
-"""How long TIME-WAIT lasts, and FIN-WAIT-2 once the peer is silent."""
+_LINGER = {State.TIME_WAIT: 60 * SECOND, State.FIN_WAIT_2: 1800 * SECOND}
+"""How long a silent peer is waited for. One that still has data gives up within the half hour."""
 
 # Python 3.11 is slow to look up an enum's members, and every segment needs these.
 _SYN_SENT, _SYN_RECEIVED = State.SYN_SENT, State.SYN_RECEIVED
@@ -91,6 +91,8 @@ class Connection:
             if flags & RST:
                 self.finish(ConnectionResetError("the peer reset the connection"))
                 return
+        if self._timer.deadline and (segment.payload or flags & FIN):
+            self._linger()
         screen.check_sequence(channel, segment, offset)
         if state is _SYN_RECEIVED or not self.sender.acked <= acked <= channel.next:
             screen.check_ack(channel, state, self.sender, segment, acked)
@@ -142,8 +144,7 @@ class Connection:
                 part.stop()
             if self.channel.extension:
                 self.channel.extension.detach()
-        elif state in (State.FIN_WAIT_2, State.TIME_WAIT):
-            self._timer.start(self.runtime.now + LINGER)
+        self._linger()
         self._fixed_size = _SIZES.get(state, CONNECTION_BYTES)
         self._account()
         self._on_state(self)
@@ -159,8 +160,6 @@ class Connection:
             receiver.on_data(offset, segment.payload, fin, sender.recovery.flight.rtt.timeout)
             if receiver.finished:
                 self._step(Event.FIN_RECEIVED)
-            elif self._timer.deadline:
-                self._timer.start(self.runtime.now + LINGER)
 
     def _deliver(self) -> None:
         receiver = self.receiver
@@ -182,6 +181,10 @@ class Connection:
     def _step(self, event: Event) -> None:
         if state := TRANSITIONS.get((self.state, event)):
             self.enter(state)
+
+    def _linger(self) -> None:
+        if wait := _LINGER.get(self.state):
+            self._timer.start(self.runtime.now + wait)
 
     def _on_linger_over(self) -> None:
         if self.state is State.TIME_WAIT:

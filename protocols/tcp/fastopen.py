@@ -1,51 +1,65 @@
 """TCP Fast Open (RFC 7413): data on the SYN, from a client whose cookie proves its address."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from hmac import compare_digest
 
 from protocols.crypto.symmetric import mac
 from protocols.ip import Address
-from protocols.runtime import Machine
+from protocols.runtime import SECOND, Machine
 from protocols.streams import StreamProtocol
 from protocols.tcp.connection import CONNECTION_BYTES, Connection
 from protocols.tcp.extension import Extension
-from protocols.tcp.states import State
 from protocols.tcp.wire import ACK, MASK, SYN, Segment
 
 OPTION = 34
 COOKIE_SIZE = 8
 _COOKIE_SIZES = range(4, 17, 2)  # §4.1.1
 
-CookieJar = dict[Address, bytes]
-"""A client's cookies, by server."""
+_RETRY_AFTER = 3600 * SECOND
+_PENDING_TIME = 64 * SECOND  # as long as a handshake can take
+
+
+@dataclass
+class CookieJar:
+    """What a client has learnt, by server."""
+
+    cookies: dict[Address, bytes] = field(default_factory=dict)
+    off_until: dict[Address, int] = field(default_factory=dict)
+    """§4.1.3.1: for paths on which only a SYN without the option got through."""
 
 
 class FastOpenClient(Extension):
-    """`on_refusal` is called if our SYN carried data that the server did not take."""
+    """`on_refusal` is called if the path or the server turned Fast Open down."""
 
     def __init__(self, jar: CookieJar, on_refusal: Callable[[], None] = lambda: None) -> None:
         self._jar, self._on_refusal = jar, on_refusal
-        self._tried = False
+        self._syns = 0
 
     def attach(self, connection: Connection, application: StreamProtocol) -> StreamProtocol:
         self._server = connection.channel.remote[0]
-        self.early_data = self._server in self._jar
+        self._off = connection.runtime.now < self._jar.off_until.get(self._server, 0)
+        self.early_data = self._server in self._jar.cookies and not self._off
         return super().attach(connection, application)
 
     def seal(self, segment: Segment, offset: int, acked: int) -> None:
-        # §4.2.2: a second SYN goes without the option, in case a middlebox dropped the first.
-        if segment.flags == SYN and not self._tried:
-            self._tried = True
-            segment.options += ((OPTION, self._jar.get(self._server, b"")),)
+        if segment.flags == SYN:
+            self._syns += 1
+            # §4.2.2: a second SYN goes without the option, in case a middlebox dropped the first.
+            if self._syns == 1 and not self._off:
+                segment.options += ((OPTION, self._jar.cookies.get(self._server, b"")),)
 
     def observe(self, segment: Segment, offset: int) -> None:
-        if segment.flags & (SYN | ACK) == SYN | ACK:
-            only_syn = segment.ack == (self.connection.channel.isn + 1) & MASK
-            if only_syn and self.connection.sender.unsettled:
-                self._on_refusal()
-            cookie = segment.option(OPTION)
-            if cookie and len(cookie) in _COOKIE_SIZES:
-                self._jar[self._server] = cookie
+        if segment.flags & (SYN | ACK) != SYN | ACK:
+            return
+        connection, cookie = self.connection, segment.option(OPTION)
+        only_syn = segment.ack == (connection.channel.isn + 1) & MASK
+        if cookie and len(cookie) in _COOKIE_SIZES:
+            self._jar.cookies[self._server] = cookie
+        elif only_syn and self._syns > 1:
+            self._jar.off_until[self._server] = connection.runtime.now + _RETRY_AFTER
+        if self._off or (only_syn and connection.sender.unsettled):
+            self._on_refusal()
 
 
 class FastOpenPort:
@@ -55,7 +69,8 @@ class FastOpenPort:
         self._machine = machine
         self._key = machine.keys.put("tcp: Fast Open key", machine.random(32))
         self.max_pending = max_pending
-        self.pending: list[Connection] = []
+        self.pending: dict[Connection, int] = {}
+        """When each stops counting. A reset does not shorten that (§5.1)."""
 
     def extension(self) -> Extension:
         return _FastOpenServer(self)
@@ -65,12 +80,13 @@ class FastOpenPort:
 
     def admit(self, connection: Connection) -> bool:
         """§5.1: only so many applications may run for clients still in their handshake."""
-        if len(self.pending) >= self.max_pending:
-            self.pending = [c for c in self.pending if c.state is State.SYN_RECEIVED]
-        if len(self.pending) >= self.max_pending:
+        runtime = connection.runtime
+        while self.pending and self.pending[oldest := next(iter(self.pending))] <= runtime.now:
+            del self.pending[oldest]
+        if len(self.pending) >= self.max_pending or not runtime.memory.has_room(CONNECTION_BYTES):
             return False
-        self.pending.append(connection)
-        return connection.runtime.memory.has_room(CONNECTION_BYTES)
+        self.pending[connection] = runtime.now + _PENDING_TIME
+        return True
 
 
 class _FastOpenServer(Extension):
@@ -80,7 +96,9 @@ class _FastOpenServer(Extension):
 
     def observe(self, segment: Segment, offset: int) -> None:
         offered = segment.option(OPTION)
-        if segment.flags & SYN and offered is not None:
+        if not segment.flags & SYN:
+            self._port.pending.pop(self.connection, None)
+        elif offered is not None:
             cookie = self._port.cookie(self.connection.channel.remote[0])
             if not compare_digest(offered, cookie):
                 self._new_cookie = cookie

@@ -23,7 +23,7 @@ class Handshake:
         self._channel, self._sender = connection.channel, connection.sender
         self._runtime = connection.runtime
         self._timer = self._runtime.timer(self._send_syn)
-        self._sent = self._sent_at = 0
+        self._sent = self._sent_at = self._first_sent_at = 0
 
     def connect(self) -> None:
         connection, sender, extension = self._connection, self._sender, self._channel.extension
@@ -87,7 +87,8 @@ class Handshake:
         sent_at = self._sent_at if self._sent == 1 else self._channel.echo(segment)
         if self._sent and sent_at is not None:
             recovery.flight.rtt.sample(self._runtime.now - sent_at)
-        if self._sent > 2:  # RFC 5681 §3.1; Linux forgives one loss
+        # RFC 5681 §3.1, unless it was the first that arrived. Linux forgives one loss.
+        if self._sent > 2 and (sent_at is None or sent_at > self._first_sent_at):
             recovery.controller.window = 1
         self._sender.open = True
         self._connection.enter(State.ESTABLISHED)
@@ -101,6 +102,8 @@ class Handshake:
             self._connection.finish(TimeoutError("the TCP handshake timed out"))
             return
         self._sent_at = self._runtime.now
+        if not self._sent:
+            self._first_sent_at = self._sent_at
         self._timer.start(self._sent_at + _WAITS[flags][self._sent] * SECOND)
         self._sent += 1
         self._channel.emit(flags, 0, payload)

@@ -40,6 +40,8 @@ def check_sequence(channel: Channel, segment: Segment, offset: int) -> None:
             channel.send_ack()
             raise BadPacket("tcp: duplicate")
         if stale:  # RFC 7323 §5.3
+            if segment.length:  # a bare ACK that was overtaken needs no answer
+                channel.challenge()
             raise BadPacket("tcp: old timestamp")
         if end < receiver.acked:
             channel.challenge()

@@ -121,6 +121,8 @@ class Sender:
             recovery.on_ack(
                 arrived, channel.echo(segment) if advanced and recovery.resent else None
             )
+        elif advanced:
+            recovery.on_part_acked(channel.echo(segment))
         elif repeated and not recovery.selective and not segment.length:  # RFC 5681 §2
             recovery.on_duplicate_ack()
         if advanced and self._chunks and self._chunks[0].acked:
@@ -158,6 +160,7 @@ class Sender:
         if chunks and chunks[0].start < acked:  # something on the path has split the segment
             head = chunks[0]
             head.payload, head.start = head.payload[acked - head.start :], acked
+            head.size = len(head.payload)
         if self._sacked.end:
             arrived = [chunk for chunk in arrived if not chunk.acked]
             self._sacked.forget_below(acked)
@@ -187,7 +190,7 @@ class Sender:
         start, end = blocks[0]
         if end <= acked or (len(blocks) > 1 and blocks[1][0] <= start and end <= blocks[1][1]):
             for chunk in self.recovery.resent:
-                if chunk.start == start:
+                if chunk.start == start and end >= start + chunk.size:
                     self.recovery.on_needless(chunk)
                     break
 

@@ -83,6 +83,33 @@ def test_failures_are_rows_and_figures_and_exit_0(command, tmp_path):
     assert (tmp_path / "out/p.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_earlier_connection_leaves_nothing_on_a_slow_path(command):
+    known, resumed = (
+        rows(command(f"compare tcp --rate 10kbit --json --state {state}"))[0]
+        for state in ("known", "resumed")
+    )
+    assert known | {"server_peak_bytes": 0} == resumed | {"server_peak_bytes": 0}
+
+
+def test_a_round_trip_longer_than_the_syn_timer_costs_no_window(command):
+    (row,) = rows(command("compare tcp --rtt 4s --request 14kB --json"))
+    assert round(row["complete_s"]) == 8
+
+
+def test_trace_does_not_call_a_queued_packet_lost(command):
+    assert " lost " not in command("trace tcp --rate 1kbit --timeout 20s")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"link_trace": "nope"}, {"trials": "3"}, {"mtu": 1500.0}, {"ipv6": "no"}, {"rtt": 60},
+     {"response": "1Mb"}, {"pcap": __file__}, {"rrt": "1ms"}],
+)  # fmt: skip
+def test_the_functions_raise_input_error(options):
+    with pytest.raises(experiments.InputError, match=next(iter(options))[:3]):
+        experiments.compare("tcp", **options)
+
+
 def test_percentiles_rank_failures_last():
     assert [percentile([3, None, 1, 2], percent) for percent in (1, 50, 75, 76)] == [1, 2, 3, None]
 

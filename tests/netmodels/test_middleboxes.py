@@ -11,6 +11,7 @@ from netmodels.loss import RandomLoss, ScriptedLoss
 from netmodels.middleboxes import MIDDLEBOXES, Nat, OnPathAttacker
 from netmodels.middleboxes.inspector import Transit
 from netmodels.middleboxes.population import OTHER_PORTS, PORT_80
+from netmodels.path import Path
 from protocols.runtime import SECOND
 from tests.support import FAST, Pair, Recorder, exchange
 
@@ -160,3 +161,16 @@ def test_the_population_has_the_slides_shares(population, shares):
     assert all("StripOptions" in path for path in paths if path & {"Resegment", "ProxyAck"})
     with pytest.raises(ValueError, match="strip_options must be at least"):
         replace(population, strip_options=0.01)
+
+
+@pytest.mark.parametrize(("mtu", "queue", "size"), [(9000, 2, 17_000), (65_535, 0, 60_000)])
+def test_tcp_goes_on_when_only_parts_of_its_segments_arrive(mtu, queue, size):
+    path = replace(
+        Path.symmetric(queue=queue), mtu=mtu, middleboxes=through("resegment").middleboxes
+    )
+    assert exchange("tcp", path, request=size)[0].status == "ok"
+
+
+def test_fast_open_stops_trying_a_path_that_drops_it():
+    outcome, _, _ = exchange("tfo", through("drop-unknown-options"), state="resumed")
+    assert (round(outcome.first_byte_s, 2), outcome.fallback) == (0.2, "tcp")

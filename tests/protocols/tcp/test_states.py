@@ -6,7 +6,7 @@ from scapy.layers.inet import TCP
 from protocols.codec import BadPacket
 from protocols.tcp import Limits, Settings, State
 from protocols.tcp.connection import CONNECTION_BYTES, HALF_OPEN_BYTES, TIME_WAIT_BYTES
-from protocols.tcp.fastopen import OPTION, FastOpenClient, FastOpenPort
+from protocols.tcp.fastopen import OPTION, CookieJar, FastOpenClient, FastOpenPort
 from protocols.tcp.wire import ACK, FIN, RST, SYN, Segment
 from tests.protocols.tcp.script import PEER, Script
 from tests.support import Recorder
@@ -84,6 +84,7 @@ def test_active_close_lingers_and_answers_a_repeated_fin():
     tcp.send(1, 2, b"late")
     assert connection.state is State.FIN_WAIT_2 and tcp.app.data == b"late"
     for _ in range(2):
+        tcp.wait(30_000)
         assert shape(tcp.send(5, 2, flags=FIN | ACK)) == [(ACK, 2, 6)]
     assert tcp.app.lost and tcp.app.error is None
     tcp.send(6, 2, flags=RST)
@@ -112,11 +113,14 @@ def test_a_fin_waits_for_the_data_before_it():
     assert tcp.app.lost and not tcp.host.memory.used
 
 
-def test_a_peer_that_never_closes_is_forgotten():
+def test_a_half_closed_connection_waits_long_for_data_but_not_for_ever():
     tcp = Script().establish()
     tcp.connection.close()
     tcp.send(1, 2)
-    tcp.wait(60_000)
+    tcp.wait(1_000_000)
+    tcp.send(1, 2, b"slow")
+    assert not tcp.wait(1_799_000) and (tcp.app.data, tcp.app.lost) == (b"slow", False)
+    tcp.wait(1000)
     assert isinstance(tcp.app.error, TimeoutError) and not tcp.host.memory.used
 
 
@@ -159,7 +163,7 @@ def test_only_an_exact_reset_resets():
 
 def test_paws_drops_a_segment_from_an_earlier_lap():
     tcp = Script(timestamps=True).establish()
-    tcp.send(1, 1, b"old", stamp=5)
+    assert shape(tcp.send(1, 1, b"old", stamp=5)) == [(ACK, 1, 1)]
     assert tcp.host.counters["tcp: old timestamp"] == 1 and not tcp.app.data
 
 
@@ -267,8 +271,19 @@ class TestFastOpen:
         tcp, cookie = self.server(max_pending=0)
         assert [s.ack for s in tcp.send(0, 0, b"ask", SYN, options=((OPTION, cookie),))] == [1]
 
+    def test_a_reset_does_not_free_a_pending_place(self):
+        tcp, cookie = self.server(max_pending=1)
+        tcp.host.tcp.listeners[80].close()
+        tcp.listen(Recorder)
+        acks = []
+        for pause in (0, 0, 64_000):
+            tcp.wait(pause)
+            acks.append(tcp.send(0, 0, b"ask", SYN, options=((OPTION, cookie),))[0].ack)
+            tcp.send(acks[-1], 0, flags=RST)
+        assert acks == [4, 1, 4]
+
     def test_a_client_resends_what_the_server_did_not_take(self):
-        tcp = Script(Settings(extension=lambda: FastOpenClient({PEER: b"a cookie"})))
+        tcp = Script(Settings(extension=lambda: FastOpenClient(CookieJar({PEER: b"a cookie"}))))
         tcp.app = Recorder(b"ask")
         tcp.connect()
         (first,), (second,) = tcp.sent(), tcp.wait(1000)
