@@ -5,7 +5,6 @@ from experiments.contenders.tls import Tls13
 from protocols import minion
 from protocols.streams import StreamProtocol
 from protocols.tcp import Settings
-from protocols.tls import Client, Server
 from sim import Host
 
 
@@ -33,9 +32,9 @@ class Utls(Tls13, _OnUtcp):
     summary = "Unordered datagrams in an unchanged TLS 1.3 stream"
 
     def server_side(self, host: Host, application: StreamProtocol) -> StreamProtocol:
-        engine = Server(host, self.server_config)
+        engine = self.server_engine(host)
         return minion.Utls(host, engine, minion.OrderedStream(host, application))
 
     def client_side(self, host: Host, application: StreamProtocol) -> StreamProtocol:
-        engine = Client(host, self.client_config)
+        engine = self.client_engine(host)
         return minion.Utls(host, engine, minion.OrderedStream(host, application))

@@ -55,8 +55,7 @@ class Tls(PlainTcp):
 
 class Tls13(Tls):
     title = "TLS 1.3"
-    summary = "A full handshake on TCP (RFC 8446)"
-    resumes = False
+    summary = "One round trip of handshake on TCP, or early data with a ticket (RFC 8446)"
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
         super().__init__(options, seeds)
@@ -77,16 +76,15 @@ class Tls13(Tls):
         super().serve(host, service)
 
     def server_engine(self, host: Host) -> Engine:
-        return Server(host, self.server_config)
+        return Server(host, self.server_config, self._sessions(host))
 
     def client_engine(self, host: Host) -> Engine:
-        return Client(host, self.client_config)
+        return Client(host, self.client_config, self._sessions(host))
 
 
 class Tls13FastOpen(Tls13, FastOpen):
     title = "TLS 1.3, Fast Open"
-    summary = "The ClientHello rides on the SYN, once the client has a cookie; no session ticket"
-    resumes = True
+    summary = "The ClientHello rides on the SYN, once the client has a cookie"
 
     def _on_refusal(self) -> None:
         self.fallback = "tls13"

@@ -1,12 +1,14 @@
-"""TurboTLS, with a client that already knows that the server speaks it."""
+"""TurboTLS, with a client that knows that the server speaks it, or learns so from DNS."""
 
 from functools import partial
 
+from experiments.contenders.base import SERVER_NAME, TTL
 from experiments.contenders.tls import Tls13
 from experiments.workloads.request import Service
 from protocols import turbotls
 from protocols.ip import Address
 from protocols.streams import StreamProtocol
+from protocols.tls import TlsStream
 from sim import Host
 
 
@@ -17,8 +19,8 @@ class TurboTls(Tls13):
     port = 4433
 
     def listen(self, host: Host, service: Service) -> None:
-        def accept() -> StreamProtocol:
-            return self.server_side(host, service.accept())
+        def accept() -> TlsStream:
+            return TlsStream(host, self.server_engine(host), service.accept())
 
         turbotls.Server(host.tcp, host.udp, self.port, accept, self.tcp_settings)
 
@@ -30,6 +32,20 @@ class TurboTls(Tls13):
         )
         secure = partial(self.client_side, host)
         turbotls.connect(host.tcp, host.udp, (server, self.port), application, secure, options)
+
+    def serve_name(self, resolver: Host, server: Host) -> None:
+        super().serve_name(resolver, server)
+        self.names.publish(SERVER_NAME, TTL, turbotls.advertisement())
+
+    def connect_by_name(self, host: Host, resolver: Address, application: StreamProtocol) -> None:
+        def on_found(server: Address, advertised: bool) -> None:
+            if advertised:
+                self.connect(host, server, application)
+            else:
+                self._fell_back()
+                Tls13.connect(self, host, server, application)
+
+        turbotls.discover(host.udp, resolver, SERVER_NAME, on_found, application.connection_lost)
 
     def _fell_back(self) -> None:
         self.fallback = "tls13"

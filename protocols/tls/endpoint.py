@@ -4,9 +4,11 @@ from protocols.runtime import Machine, Secret
 from protocols.tls.engine import Engine, KeyLog
 from protocols.tls.records import ALERT, CHANGE_CIPHER_SPEC, HANDSHAKE, HEADER, Protection
 from protocols.tls.schedule import Schedule, expand_label
+from protocols.tls.sessions import SessionCache
 from protocols.tls.wire import Message, frame
 
 _LOG_LABELS = {
+    b"c e traffic": "CLIENT_EARLY_TRAFFIC_SECRET",
     b"c hs traffic": "CLIENT_HANDSHAKE_TRAFFIC_SECRET",
     b"s hs traffic": "SERVER_HANDSHAKE_TRAFFIC_SECRET",
     b"c ap traffic": "CLIENT_TRAFFIC_SECRET_0",
@@ -17,8 +19,9 @@ _LOG_LABELS = {
 class Endpoint(Engine):
     _schedule: Schedule
 
-    def __init__(self, machine: Machine, key_log: KeyLog) -> None:
+    def __init__(self, machine: Machine, key_log: KeyLog, sessions: SessionCache | None) -> None:
         super().__init__(machine, Schedule(machine), key_log)
+        self._sessions = sessions
 
     def _on_record(self, record: bytes) -> bytes:
         kind, content = record[0], record[HEADER:]

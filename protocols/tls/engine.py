@@ -74,8 +74,12 @@ class Engine(ABC):
                 self._write(ALERT, bytes([_FATAL, alert.cause]))
             raise
 
+    def has_room(self, size: int) -> bool:
+        """Whether so many bytes may be sent now. Only early data has a limit."""
+        return self.writable
+
     def send(self, data: bytes) -> None:
-        if not self.writable:
+        if not self.has_room(len(data)):
             raise RuntimeError("the TLS handshake is not finished")
         self._write(APPLICATION_DATA, data)
 

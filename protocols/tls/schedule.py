@@ -3,7 +3,7 @@
 from hashlib import sha256
 
 from protocols.codec import vector
-from protocols.crypto.symmetric import mac
+from protocols.crypto.symmetric import digest, mac
 from protocols.runtime import Machine
 from protocols.tls.transcript import Transcript
 
@@ -22,6 +22,16 @@ def expand_label(
 class Schedule(Transcript):
     """It begins at the early secret. Each `advance` erases the stage before."""
 
+    def begin(self, psk: bytes = _ZEROS) -> None:
+        """Needed only to use a ticket's key, or to give it up again."""
+        self._enter(mac(self._machine, "sha256", _ZEROS, psk))
+
+    def binder(self, truncated_hello: bytes) -> bytes:
+        """§4.2.11.2"""
+        assert self._stage
+        key = expand_label(self._machine, self._stage.value, b"res binder", sha256().digest())
+        return self._prove(key, digest(self._machine, "sha256", truncated_hello))
+
     def advance(self, material: bytes = _ZEROS) -> None:
         machine = self._machine
         stage = self._stage.value if self._stage else mac(machine, "sha256", _ZEROS, _ZEROS)
@@ -35,9 +45,12 @@ class Schedule(Transcript):
 
     def finished(self, traffic_secret: bytes) -> bytes:
         """§4.4.4"""
-        key = expand_label(self._machine, traffic_secret, b"finished")
-        return mac(self._machine, "sha256", key, self.digest())
+        return self._prove(traffic_secret, self.digest())
 
     def to_be_signed(self) -> bytes:
         """§4.4.3"""
         return b" " * 64 + b"TLS 1.3, server CertificateVerify\0" + self.digest()
+
+    def _prove(self, secret: bytes, transcript_hash: bytes) -> bytes:
+        key = expand_label(self._machine, secret, b"finished")
+        return mac(self._machine, "sha256", key, transcript_hash)

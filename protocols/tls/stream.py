@@ -1,6 +1,7 @@
 """A TLS engine as a layer between an application and any stream."""
 
-from protocols.codec import split
+from collections import deque
+
 from protocols.runtime import Runtime
 from protocols.streams import Layer, OnSend, StreamProtocol, Transport
 from protocols.tls.alerts import Alert
@@ -17,8 +18,12 @@ class TlsStream(Layer):
     def __init__(self, runtime: Runtime, engine: Engine, application: StreamProtocol) -> None:
         super().__init__(application)
         self.engine = engine
+        self.record_size = MAX_CONTENT
+        """A carrier may lower it, so that what it delivers first holds whole records."""
         self._runtime = runtime
-        self._made = self._closed = self._told_eof = self._lost = False
+        self._held: deque[tuple[bytes, OnSend]] = deque()  # what early data has no room for
+        self._pauses = 0
+        self._made = self._closing = self._closed = self._told_eof = self._lost = False
 
     def connection_made(self, transport: Transport) -> None:
         self.transport = transport
@@ -27,6 +32,7 @@ class TlsStream(Layer):
             return
         self._runtime.memory.enter(self, SESSION_BYTES)
         self.engine.start()
+        self._follow_handshake()
         self._flush()
 
     def data_received(self, data: bytes) -> None:
@@ -53,24 +59,57 @@ class TlsStream(Layer):
         self._runtime.memory.release(self)
         super().connection_lost(error)
 
+    def pause_writing(self) -> None:
+        """Pauses nest: the transport's may overlap ours."""
+        self._pauses += 1
+        if self._pauses == 1:
+            super().pause_writing()
+
+    def resume_writing(self) -> None:
+        self._pauses -= 1
+        if not self._pauses:
+            super().resume_writing()
+
     def write(self, data: bytes, on_send: OnSend = None) -> None:
         # A record at a time, so that the first leaves while the rest are being sealed.
-        for index, piece in enumerate(split(data, MAX_CONTENT)):
-            if not (self._closed or self._lost):
-                self.engine.send(piece)
-                self._flush(None if index else on_send)
+        start = 0
+        while start < len(data) and not (self._closing or self._lost):
+            piece = data[start : start + self.record_size]
+            if self._held or not self.engine.has_room(len(piece)):
+                self._held.append((piece, on_send))
+                if len(self._held) == 1:
+                    self.pause_writing()
+            else:
+                self._send(piece, on_send)
+            start, on_send = start + len(piece), None
 
     def close(self) -> None:
-        if not (self._closed or self._lost):
+        """It takes effect once the handshake has ended, which needs our half of the stream."""
+        self._closing = True
+        if self.engine.connected and not (self._held or self._closed or self._lost):
             self._closed = True
             self.engine.close()
             self._flush()
             self.transport.close()
 
-    def _on_record(self, content: bytes) -> None:
+    def _send(self, piece: bytes, on_send: OnSend) -> None:
+        self.engine.send(piece)
+        self._flush(on_send)
+
+    def _follow_handshake(self) -> None:
         if self.engine.writable and not self._made:
             self._made = True
-            self.application.connection_made(self)  # its first write shares our Finished's packet
+            self.application.connection_made(self)  # its first write shares our flight's packet
+        if self.engine.connected and self._held:
+            while self._held and not self._lost:
+                self._send(*self._held[0])  # a write that this prompts must still queue behind
+                self._held.popleft()
+            self.resume_writing()
+        if self._closing:
+            self.close()
+
+    def _on_record(self, content: bytes) -> None:
+        self._follow_handshake()
         if content:
             self.application.data_received(content)
         elif self.engine.peer_closed and not self._told_eof:
@@ -78,7 +117,7 @@ class TlsStream(Layer):
             self.application.eof_received()
 
     def _flush(self, on_send: OnSend = None) -> None:
-        if output := self.engine.take_output():
+        if not self._lost and (output := self.engine.take_output()):
             self.transport.write(output, on_send)
 
     def _fail(self, error: Exception) -> None:

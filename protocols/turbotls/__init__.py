@@ -5,6 +5,7 @@ whatever bytes that stream writes.
 """
 
 from protocols.turbotls.client import ClientOptions, connect
+from protocols.turbotls.discovery import advertisement, discover
 from protocols.turbotls.server import Server
 
-__all__ = ["ClientOptions", "Server", "connect"]
+__all__ = ["ClientOptions", "Server", "advertisement", "connect", "discover"]

@@ -31,11 +31,12 @@ class TurboJoin(Packet):
     @classmethod
     def dispatch_hook(cls, data: bytes = b"", *_: object, **__: object) -> type[Packet]:
         """The marker alone could be ciphertext, so a record must follow the id."""
-        joins = data[:1] == b"\xf7" and data[14:16] == b"\x03\x03"
+        joins = data[:1] in (b"\xf7", b"\xf9") and data[14:16] == b"\x03\x03"
         return cls if joins or not data else TLSRecord.dispatch_hook(data)
 
     def mysummary(self) -> str:
-        return f"TurboTLS join: {name_records(self.payload)}"
+        kind = "join" if self.marker == 0xF7 else "fallback"
+        return f"TurboTLS {kind}: {name_records(self.payload)}"
 
 
 for _end in ("sport", "dport"):

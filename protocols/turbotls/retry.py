@@ -1,7 +1,7 @@
 """Starting again with plain TLS when the server refuses, unseen by the application.
 
-A server refuses before it reads anything that the application wrote, so writing it again cannot
-run a request twice.
+A server refuses only a handshake of which it has read nothing that the application wrote, early
+data included, so writing it again cannot run a request twice.
 """
 
 from collections.abc import Callable

@@ -4,22 +4,19 @@ No request draws more than one reply (§3), and what waits for a TCP connection 
 flushed (§5.2).
 """
 
-from collections import OrderedDict, deque
 from collections.abc import Callable
+from functools import partial
 
 from protocols.codec import BadPacket
 from protocols.ip import Endpoint, Udp
 from protocols.runtime import SECOND
-from protocols.streams import Layer, OnSend, StreamProtocol, Transport
+from protocols.streams import Layer, StreamProtocol
 from protocols.tcp import Settings, Tcp
+from protocols.tls import TlsStream
 from protocols.turbotls import wire
-from protocols.turbotls.reassembly import Reassembly
+from protocols.turbotls.handshake import ENTRY_BYTES, Handshake
 
 LIFETIME = 2 * SECOND  # §5.2
-MAX_HELLO = 1 << 14
-MAX_REQUESTS = 128
-ENTRY_BYTES = 128
-"""The ledger's entry for a waiting handshake, beside its hello, its flight and TLS's own state."""
 
 
 class Server:
@@ -30,14 +27,15 @@ class Server:
         tcp: Tcp,
         udp: Udp,
         port: int,
-        accept: Callable[[], StreamProtocol],
+        accept: Callable[[], TlsStream],
         settings: Settings = Settings(),
         max_waiting: int = 4096,
     ) -> None:
         self.runtime, self.accept = tcp.runtime, accept
         self._max_waiting, self._room = max_waiting, wire.room(udp.max_payload)
-        self._waiting: OrderedDict[bytes, _Handshake] = OrderedDict()
-        self._timer = self.runtime.timer(self._flush)
+        self._waiting: dict[bytes, Handshake] = {}
+        self.fallen_back: set[bytes] = set()
+        """Ids whose early data is on TCP now, and so must not be taken from UDP as well."""
         self._socket = udp.bind(self, port)
         tcp.listen(port, lambda: _Sorter(self), settings)
 
@@ -48,93 +46,37 @@ class Server:
             raise BadPacket("turbotls: not our handshake")
         handshake.add(request)
         if not handshake.hello.missing and not handshake.answered:
-            flight = handshake.answer(self.accept())
-            handshake.replies += wire.fragment(request.connection_id, flight, self._room)
-            self.runtime.memory.enter(handshake, ENTRY_BYTES + request.total + len(flight))
+            handshake.answer(self.accept(), request.connection_id, self._room)
+            if handshake.took_early_data:  # to forget it would make the client send it again
+                handshake.timer.start(self.runtime.now + wire.EARLY_LIFETIME)
         for reply in handshake.release():
             self._socket.sendto(reply.encode(), sender)
 
-    def claim(self, connection_id: bytes) -> "_Handshake | None":
-        handshake = self._waiting.get(connection_id)
-        return self._forget(connection_id) if handshake and handshake.alive else None
+    def claim(self, connection_id: bytes) -> Handshake | None:
+        if handshake := self._waiting.pop(connection_id, None):
+            handshake.timer.stop()
+            self.runtime.memory.release(handshake)
+        return handshake
 
-    def _admit(self, request: wire.Fragment, sender: Endpoint) -> "_Handshake":
+    def _admit(self, request: wire.Fragment, sender: Endpoint) -> Handshake:
         # A full server turns new clients away, which costs them only the wait. Evicting one
         # that it has answered would cost that client a new connection.
         size = ENTRY_BYTES + request.total
-        if request.total > MAX_HELLO:
+        if request.connection_id in self.fallen_back:
+            raise BadPacket("turbotls: the client fell back")
+        if request.total > wire.MAX_HELLO:
             raise BadPacket("turbotls: hello too long")
         if len(self._waiting) >= self._max_waiting or not self.runtime.memory.has_room(size):
             raise BadPacket("turbotls: buffer full")
-        handshake = _Handshake(sender, request.total, self.runtime.now + LIFETIME)
+        timer = self.runtime.timer(partial(self._flush, request.connection_id))
+        timer.start(self.runtime.now + LIFETIME)
+        handshake = Handshake(self.runtime, sender, request.total, timer)
         self._waiting[request.connection_id] = handshake
-        self.runtime.memory.enter(handshake, size)
-        if self._timer.deadline is None:
-            self._timer.start(handshake.expiry)
         return handshake
 
-    def _flush(self) -> None:
-        while self._waiting:
-            connection_id, oldest = next(iter(self._waiting.items()))
-            if oldest.expiry > self.runtime.now:
-                self._timer.start(oldest.expiry)
-                return
-            self._forget(connection_id).abort(TimeoutError("no TCP connection claimed it"))
-
-    def _forget(self, connection_id: bytes) -> "_Handshake":
-        handshake = self._waiting.pop(connection_id)
-        self.runtime.memory.release(handshake)
-        return handshake
-
-
-class _Handshake(Layer):
-    """The transport under a TLS server: first a buffer for its flight, then a TCP connection."""
-
-    def __init__(self, client: Endpoint, total: int, expiry: int) -> None:
-        super().__init__(StreamProtocol())
-        self.client, self.expiry = client, expiry
-        self.hello = Reassembly(total)
-        self.replies: deque[wire.Fragment] = deque()
-        self.answered = self.alive = False
-        self._requests: set[int] = set()
-        self._released = 0
-        self._flight: bytes | None = b""  # None once there is a TCP connection
-
-    def add(self, request: wire.Fragment) -> None:
-        if request.offset in self._requests:
-            raise BadPacket("turbotls: duplicate")
-        if len(self._requests) >= MAX_REQUESTS:
-            raise BadPacket("turbotls: too many requests")
-        self.hello.add(request)
-        self._requests.add(request.offset)
-
-    def answer(self, tls: StreamProtocol) -> bytes:
-        self.application, self.answered, self.alive = tls, True, True
-        tls.connection_made(self)
-        if self.alive:
-            tls.data_received(bytes(self.hello.buffer))
-        return self._flight or b""
-
-    def release(self) -> list[wire.Fragment]:
-        count = min(len(self._requests) - self._released, len(self.replies))
-        self._released += count
-        return [self.replies.popleft() for _ in range(count)]
-
-    def connection_made(self, transport: Transport) -> None:
-        self.transport, self._flight = transport, None
-
-    def write(self, data: bytes, on_send: OnSend = None) -> None:
-        if self._flight is None:
-            super().write(data, on_send)
-        else:
-            self._flight += data
-
-    def abort(self, error: Exception) -> None:
-        if self._flight is None:
-            super().abort(error)
-        elif self.alive:
-            self.alive = False
-            self.connection_lost(error)
+    def _flush(self, connection_id: bytes) -> None:
+        if handshake := self.claim(connection_id):
+            handshake.abort(TimeoutError("no TCP connection claimed it"))
 
 
 class _Sorter(Layer):
@@ -144,30 +86,49 @@ class _Sorter(Layer):
         super().__init__(StreamProtocol())  # which discards, until the connection is sorted
         self._server = server
         self._start: bytes | None = b""  # None once it is sorted
+        self._fallen_id = b""
+        self._repeated = 0  # how many bytes are still to come that TLS has had by UDP
 
     def data_received(self, data: bytes) -> None:
         if self._start is not None:
             data = self._sort(self._start + data)
+        data, self._repeated = data[self._repeated :], max(self._repeated - len(data), 0)
         if data:
             super().data_received(data)
 
+    def connection_lost(self, error: Exception | None) -> None:
+        self._server.fallen_back.discard(self._fallen_id)
+        super().connection_lost(error)
+
     def _sort(self, start: bytes) -> bytes:
         """Return the bytes that are for TLS."""
-        self._start, end = None, len(wire.JOIN) + wire.ID_SIZE
-        if not start.startswith(wire.JOIN):
-            self._hand_to(self._server.accept())
+        self._start, marker, end = None, start[:1], 1 + wire.ID_SIZE
+        if marker not in (wire.JOIN, wire.FALL_BACK):
+            self._serve_plain_tls()
             return start
         if len(start) < end:
             self._start = start
             return b""
-        if handshake := self._server.claim(start[len(wire.JOIN) : end]):
-            self._hand_to(handshake)
+        self._tie(start[1:end], fell_back=marker == wire.FALL_BACK)
+        return start[end:]
+
+    def _tie(self, connection_id: bytes, fell_back: bool) -> None:
+        handshake = self._server.claim(connection_id)
+        if handshake and handshake.alive:
+            self.application = handshake
+            self._repeated = len(handshake.hello.buffer) if fell_back else 0
+            handshake.move_to(self.transport, fell_back)
+        elif handshake and handshake.took_early_data:  # a new start would run it again
+            self.abort(ConnectionError("the connection failed after its early data"))
+        elif fell_back:
+            self._fallen_id = connection_id
+            self._server.fallen_back.add(connection_id)
+            self._serve_plain_tls()
         else:
             self._server.runtime.counters["turbotls: unknown id"] += 1
             self.write(wire.REFUSAL)
             self.close()
-        return start[end:]
 
-    def _hand_to(self, protocol: StreamProtocol) -> None:
-        self.application = protocol
-        protocol.connection_made(self.transport)
+    def _serve_plain_tls(self) -> None:
+        self.application = self._server.accept()
+        self.application.connection_made(self.transport)

@@ -3,16 +3,23 @@
 from dataclasses import dataclass
 
 from protocols.codec import BadPacket, Reader, split
+from protocols.runtime import SECOND
 
 ID_SIZE = 12
 HEADER = ID_SIZE + 4 + 4
 MAX_DATAGRAM = 1232  # fits IPv6's least MTU
+MAX_HELLO = 1 << 14
+"""Of what a client sends by UDP, with its early data."""
+EARLY_LIFETIME = 300 * SECOND
+"""How long a server remembers a handshake whose early data it took: longer than TCP tries SYNs."""
 
-# No TLS record begins with either, so one port serves TurboTLS and plain TLS.
+# No TLS record begins with any of these, so one port serves TurboTLS and plain TLS.
 JOIN = b"\xf7"
 """From the client, before the connection id."""
 REFUSAL = b"\xf8"
 """From a server that does not know that id."""
+FALL_BACK = b"\xf9"
+"""From a client that sent early data, before the id and all that it sent by UDP again."""
 
 
 @dataclass(frozen=True)

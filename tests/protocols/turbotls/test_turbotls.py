@@ -15,9 +15,9 @@ from protocols.runtime import MS
 from protocols.tcp.wire import SYN, Segment
 from protocols.tls import Client
 from protocols.turbotls import wire
+from protocols.turbotls.handshake import ENTRY_BYTES
 from protocols.turbotls.layers import TurboFragment
 from protocols.turbotls.reassembly import Reassembly
-from protocols.turbotls.server import ENTRY_BYTES
 from sim import Seeds
 from tests.support import FAST, Pair, Tamper, exchange
 
