@@ -111,7 +111,7 @@ def figure(table: DataFrame) -> Figure:
             )
         if loads := [load for load in found["load"].unique() if load]:
             axes.set_xscale("log")
-            axes.set_xticks(loads, map(str, loads))
+            axes.set_xticks(loads, map(str, loads), rotation=45)
             axes.minorticks_off()
         axes.set_ylim(bottom=0)
         axes.grid()

@@ -48,7 +48,7 @@ def measure(parameters: ThroughputParameters, point: Row, seeds: Seeds) -> list[
 def figure(table: DataFrame) -> Figure:
     groups = table.groupby("cpu", sort=False)
     figure = Figure(figsize=(max(4.5 * len(groups), 6), 1.3 + 0.25 * table["setup"].nunique()))
-    panels = figure.subplots(1, len(groups), squeeze=False)[0]
+    panels = figure.subplots(1, len(groups), squeeze=False, gridspec_kw={"wspace": 0.1})[0]
     for axes, (cpu, rows) in zip(panels, groups, strict=True):
         bars(axes, rows, "mbit_per_s", ",.0f", {})
         axes.set(title=f"CPU profile {cpu}", xlabel="Goodput (Mbit/s)")

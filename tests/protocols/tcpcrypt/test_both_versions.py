@@ -316,3 +316,14 @@ def test_a_syn_in_place_of_the_syn_ack_gives_plain_tcp(ends):
     turn = where(lambda s: s.flags == SYN | ACK, lambda s: [replace(s, flags=SYN), s], times=1)
     talk = Talk(down=turn, ends=ends, seconds=0.11)
     assert talk.protocol.fallback == "tcp"
+
+
+@both_versions
+def test_a_full_server_waits_for_memory_before_its_key_exchange(ends):
+    talk = Talk(ends=ends, seconds=0.1)
+    talk.server.memory.limit = 3000
+    talk.run(1)
+    assert talk.server.counters["tcpcrypt: no memory for a session"] and not talk.answerer.made
+    talk.server.memory.limit = 10**6
+    talk.run(10)
+    talk.assert_encrypted()

@@ -278,16 +278,6 @@ def test_a_forged_reset_works_since_headers_are_not_protected():
     assert isinstance(talk.answerer.error, ConnectionResetError)
 
 
-def test_a_full_server_waits_for_memory():
-    talk = Talk(ends=RFC, seconds=0.1)
-    talk.server.memory.limit = 3000
-    talk.run(1)
-    assert talk.server.counters["tcpcrypt: no memory for a session"] and not talk.answerer.made
-    talk.server.memory.limit = 10**6
-    talk.run(10)
-    talk.assert_encrypted()
-
-
 def test_the_resumption_identifier_is_the_librarys_hkdf():
     halves = schedule.resumption_halves(HOST, bytes(32))
     assert b"".join(halves) == HKDFExpand(SHA256(), 18, b"\x06").derive(bytes(32))

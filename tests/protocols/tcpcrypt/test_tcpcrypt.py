@@ -258,16 +258,6 @@ def test_an_abort_sends_a_reset_with_a_mac():
     assert isinstance(talk.answerer.error, ConnectionResetError)
 
 
-def test_a_full_server_waits_for_memory_before_it_does_rsa():
-    talk = Talk(seconds=0.1)
-    talk.server.memory.limit = 3000
-    talk.run(1)
-    assert talk.server.counters["tcpcrypt: no memory for a session"] and not talk.answerer.made
-    talk.server.memory.limit = 10**6
-    talk.run(10)
-    talk.assert_encrypted()
-
-
 def test_a_write_beneath_the_stream_is_never_sent_in_the_clear():
     talk = Talk(request=b"", seconds=0.01)
     talk.connection.write(REQUEST)
