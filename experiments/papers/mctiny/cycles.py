@@ -89,9 +89,10 @@ def cycles(table: DataFrame) -> Figure:
         own, system = rows["cycles"] / unit, rows["system_cycles"] / unit
         axes.bar(rows["phase"], own, color=PALETTE[0], label="The server's own work")
         bars = axes.bar(rows["phase"], system, bottom=own, color=PALETTE[1], label="System calls")
-        axes.bar_label(bars, [f"{value:.3g}" for value in own + system], padding=3)
+        sums = [f"{a:.3g}\n+ {b:.2g}" for a, b in zip(own, system, strict=True)]
+        axes.bar_label(bars, sums, padding=3, fontsize=8)
         axes.set_xticks(rows["phase"], [f"Phase {phase}" for phase in rows["phase"]])
-        axes.margins(y=0.1)
+        axes.margins(y=0.14)
     by_byte.plot(0, PAPER_WORST, "D", ms=4.5, mfc="white", mec=INK, label="The paper's value")
     by_byte.set_ylabel("Cycles for each byte of a query")
     in_all.set_ylabel("Million cycles in a key exchange")
@@ -105,7 +106,10 @@ def claims(table: DataFrame) -> list[Claim]:
     phases = found[found["load"] == "exchange"].set_index("phase")
     whole = phases.drop(index=int(Phase.SESSION)).sum(numeric_only=True).round(2)
     totals = {"million cycles": 44.4, "with system calls": 53}
-    share, by_byte = found["share of all cores"].max(), phases["cycles a byte"]
+    # The server draws E until one suits, so a first packet's cost varies: take the flood's mean.
+    flood = found[found["load"] == "flood"].set_index("phase")
+    share = flood["share of all cores"].max()
+    by_byte = flood["cycles a byte"].combine_first(phases["cycles a byte"])
     worst = {
         "cycles a byte": by_byte.max(),
         "dearest phase": by_byte.index[int(by_byte.argmax())],
@@ -126,7 +130,8 @@ def claims(table: DataFrame) -> list[Claim]:
             dict(zip(worst, (PAPER_WORST, 0, 0), strict=True)),
             worst,
             0.15,
-            f"A flood of first packets at 10 Mbit/s takes {share:.1%} of the four cores.",
+            "System calls are apart. The paper's count for a decapsulation is an input, and most of"
+            f" this. A flood of first packets at 10 Mbit/s takes {share:.1%} of the four cores.",
         ),
     ]
 

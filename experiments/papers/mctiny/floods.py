@@ -1,7 +1,7 @@
 """§2.1 and §2.2: what becomes of an honest client's first attempt, as a flood on TCP grows.
 
 The server has room for c half-open connections. With a full queue our TCP turns new SYNs away, as
-Linux does. §2.1's server throws entries out instead, so that is modelled here, oldest first.
+Linux does. §2.1's server throws some entries out instead; the one here takes the oldest.
 The clients come in the flood's first second. Where nothing is thrown out, a slow flood also fills
 the server in the end.
 """
@@ -34,6 +34,7 @@ CASES = {
     "connections": ("Flood of finished connections; SYN cookies", "v"),
 }
 PAPER_LOAD = 100
+_LIGHT_LOAD = 0.1
 _HEAD_START = 2 * PATH.rtt
 _FIRST_ATTEMPT = 5 * PATH.rtt // 2  # time for a handshake and a request, but for no second SYN
 
@@ -117,10 +118,14 @@ def floods(table: DataFrame) -> Figure:
 
 
 def claims(table: DataFrame) -> list[Claim]:
-    found = summary(table)
-    found = found[found["load"] == PAPER_LOAD].set_index("case")
-    if found.empty:
+    by_load = summary(table).set_index(["load", "case"])
+    lightest = table["load"].min()
+    if PAPER_LOAD not in set(table["load"]) or lightest > _LIGHT_LOAD:
         return []
+    found, light = by_load.xs(PAPER_LOAD), by_load.xs(lightest)
+    # Without this control, a listener that served nobody would bear out both claims.
+    control = {"share served in a light flood": light["served"].sum() / light["clients"].sum()}
+    sound = light["served"].equals(light["clients"])
     served = found["served"] / found["clients"]
     at_syn = found["failed at the SYN"] / found["clients"]
     at_ack = found["failed at the ACK"] / (found["failed at the ACK"] + found["served"])
@@ -132,10 +137,12 @@ def claims(table: DataFrame) -> list[Claim]:
             {
                 "share of ACKs that fail, old entries thrown out": at_ack["evicting"],
                 "share of SYNs that fail, new SYNs turned away": at_syn["refusing"],
+                **control,
             },
-            at_ack["evicting"] >= 0.99,
-            "Judged on a listener that throws its oldest entry out, as the paper's does. Our TCP's "
-            "own turns new SYNs away, so its clients fail a step earlier.",
+            sound and at_ack["evicting"] >= 0.99 and served["refusing"] <= 0.01,
+            "The ACKs are those to a listener that throws its oldest entry out. Our TCP's own turns"
+            " new SYNs away, so its clients fail a step earlier. The paper's 99% bounds every"
+            " policy, and these two are far from the best.",
         ),
         decide(
             "mctiny.connection-flood",
@@ -144,8 +151,9 @@ def claims(table: DataFrame) -> list[Claim]:
             {
                 "share served in a SYN flood": served["cookies"],
                 "share served in a connection flood": served["connections"],
+                **control,
             },
-            served["cookies"] >= 0.99 and served["connections"] <= 0.01,
+            sound and served["cookies"] >= 0.99 and served["connections"] <= 0.01,
         ),
     ]
 

@@ -4,7 +4,6 @@ Beside it is the time to upload the same megabyte by TCP with BBR, and have a sh
 reply costs McTiny a whole query, where TCP's next ACK covers for a lost one.
 """
 
-from dataclasses import replace
 from typing import Annotated
 
 from matplotlib.figure import Figure
@@ -17,7 +16,7 @@ from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.stats import percentile
 from experiments.harness.style import FAILURE, INK, colour, marker
 from experiments.papers.mctiny.buffering import UPLOAD
-from experiments.papers.mctiny.testbed import CPU, PATH, Testbed, plain_log_scale
+from experiments.papers.mctiny.testbed import CPU, PATH, Testbed, path_with, plain_log_scale
 from netmodels.loss import RandomLoss
 from protocols.runtime import MS, SECOND
 from sim import Seeds
@@ -51,9 +50,7 @@ def points(parameters: LatencyParameters) -> list[Row]:
 
 
 def measure(_: LatencyParameters, point: Row, seeds: Seeds) -> list[Row]:
-    loss = (RandomLoss(point["loss_percent"] / 100),)
-    link = replace(PATH.up, delay=point["rtt_ms"] * MS // 2, before=loss)
-    path = replace(PATH, up=link, down=link)
+    path = path_with(point["rtt_ms"], RandomLoss(point["loss_percent"] / 100))
     if point["series"] == "tcp":
         sizes = len(UPLOAD.request), len(UPLOAD.response)
         scenario = Scenario(path, CPU, Options(cc="bbr"), *sizes, timeout=_TIMEOUT)

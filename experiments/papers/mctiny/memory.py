@@ -62,6 +62,7 @@ def _mctiny(
     parameters: MemoryParameters, point: Row, seeds: Seeds, capacity: Capacity
 ) -> tuple[Row, list[Visit]]:
     testbed, random = Testbed(seeds, capacity=capacity), seeds.stream("attack")
+    idle = _held(testbed.server)  # before any client, so that what phase 0 kept would count too
     queries, _ = testbed.record()
     testbed.visit()
     testbed.run_until(testbed.now_s + 1)
@@ -70,7 +71,8 @@ def _mctiny(
     def attack() -> None:
         attacker.ip.send_raw(testbed.query_packet(spoofed_address(random, attacker.address), block))
 
-    row = _attack(testbed.network, attacker, testbed.server, point["attackers"], attack)
+    answers = _attack(testbed.network, attacker, point["attackers"], attack)
+    row = {"held_bytes": _held(testbed.server) - idle, "answers": answers}
     return row, [testbed.visit(_PATIENCE) for _ in range(parameters.clients)]
 
 
@@ -88,7 +90,9 @@ def _tcp(
     attack = partial(send_syn, attacker, server.address, seeds.stream("attack"))
     if case in ("buffering", "tcp-idle"):
         attack = partial(connect_and_idle, attacker, server.address, service)
-    row = _attack(network, attacker, server, point["attackers"], attack)
+    idle = _held(server)
+    answers = _attack(network, attacker, point["attackers"], attack)
+    row = {"held_bytes": _held(server) - idle, "answers": answers}
     log: list[Visit] = []
     for _ in range(parameters.clients):
         visit = honest_visit(network.add_client(), server.address, service, _PATIENCE, log)
@@ -96,13 +100,12 @@ def _tcp(
     return row, log
 
 
-def _attack(
-    network: Network, attacker: Host, server: Host, count: int, attack: Callable[[], None]
-) -> Row:
-    """Let each attacker act once. Return what the server then holds, beyond what it did before."""
+def _held(server: Host) -> int:
+    return server.memory.used + sum(len(key) for _, key in server.keys.seize())
 
-    def held() -> int:
-        return server.memory.used + sum(len(key) for _, key in server.keys.seize())
+
+def _attack(network: Network, attacker: Host, count: int, attack: Callable[[], None]) -> int:
+    """Let each attacker act once. Return how many packets the server sent meanwhile."""
 
     def attackers() -> Generator[simpy.Event, Any, None]:
         for _ in range(count):
@@ -110,9 +113,9 @@ def _attack(
             yield network.clock.timeout(_GAP)
         yield network.clock.timeout(2 * PATH.rtt)
 
-    before, sent = held(), network.servers.packets
+    sent = network.servers.packets
     network.clock.run(network.clock.process(attackers()))
-    return {"held_bytes": held() - before, "answers": network.servers.packets - sent}
+    return network.servers.packets - sent
 
 
 def summary(table: DataFrame) -> DataFrame:
@@ -160,7 +163,7 @@ def claims(table: DataFrame) -> list[Claim]:
     ]
 
 
-QUICK = {"attackers": (1, 600), "memory_mb": 2, "syn_queue": 256, "clients": 1}
+QUICK = {"attackers": (1, 600), "memory_mb": 3, "syn_queue": 256, "clients": 1}
 EXPERIMENT = Experiment(
     MemoryParameters, QUICK, points, measure, summary, {"memory": memory}, claims
 )

@@ -19,6 +19,8 @@ from protocols.mctiny import MCTINY6960119, Partition
 from protocols.mctiny.wire import Phase
 from sim import Seeds
 
+_COLUMNS = ("mtu", "largest_packet", "queries", "bytes_up", "bytes_down", "time_s")
+
 
 def _parse(text: str) -> Partition:
     if not (match := re.fullmatch(r"(\d{1,4})x(\d{1,4})x(\d{1,4})", text, re.ASCII)):
@@ -56,9 +58,6 @@ def measure(parameters: PartitionParameters, point: Row, seeds: Seeds) -> list[R
         values = (mtu, max(up), len(up), sum(up), sum(down), time)
         return [dict(zip(_COLUMNS, values, strict=True))]
     return [dict.fromkeys(_COLUMNS)]
-
-
-_COLUMNS = ("mtu", "largest_packet", "queries", "bytes_up", "bytes_down", "time_s")
 
 
 def summary(table: DataFrame) -> DataFrame:

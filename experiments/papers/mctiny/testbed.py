@@ -1,6 +1,6 @@
 """The paper's two machines and its path, with a recording of the packets at the server."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
@@ -11,12 +11,13 @@ from experiments.contenders import Options
 from experiments.contenders.mctiny import McTiny
 from experiments.workloads.request import Service
 from experiments.workloads.visits import Visit, visit
+from netmodels.loss import Loss
 from netmodels.path import Path
 from netmodels.presets import PATHS
 from protocols.ip.wire import UDP, Datagram, Packet
 from protocols.mctiny import MCTINY6960119, Partition
 from protocols.mctiny.wire import Query, Reply, Step
-from protocols.runtime import SECOND
+from protocols.runtime import MS, SECOND
 from sim import Network, Profile, Seeds
 from sim.host import Capacity
 
@@ -97,6 +98,12 @@ class Testbed:
     def _hear(self, log: list[Heard], kind: type[Query | Reply], packet: bytes) -> None:
         payload = Datagram.decode(Packet.decode(packet).payload).payload
         log.append(Heard(self.now_s, len(packet), payload, kind.decode(payload, self._partition)))
+
+
+def path_with(rtt_ms: int, loss: Loss) -> Path:
+    """The paper's path at another RTT, with this loss each way."""
+    link = replace(PATH.up, delay=rtt_ms * MS // 2)
+    return replace(PATH, up=link, down=link).with_faults((loss,), (loss,))
 
 
 def plain_log_scale(axes: Axes, *names: str) -> None:

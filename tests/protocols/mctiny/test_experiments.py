@@ -3,9 +3,10 @@
 from pandas import DataFrame
 
 from experiments.harness.sweep import sweep
-from experiments.papers.mctiny import floods, packets, theft
+from experiments.papers.mctiny import cycles, floods, memory, outages, packets, theft
 from experiments.papers.mctiny.buffering import KEY_BYTES, KeyBuffer
 from protocols import mctiny
+from sim import Seeds
 from tests.support import Pair, Recorder
 
 
@@ -28,6 +29,46 @@ def test_a_wrong_product_is_not_the_same_key(monkeypatch):
     monkeypatch.setattr(mctiny.Partition, "multiply", lambda *_: bytes(2))
     found = verdicts(packets)
     assert (found["mctiny.same-key"], found["mctiny.packets"]) == ("differs", "holds")
+
+
+def test_a_client_that_wakes_just_in_time_for_c0_is_too_late_for_its_batch():
+    table = run(outages, seconds="59.9", outages_s="480", rtts_ms="95,105")
+    early, late = table[table["sweep"] == "rtt"].to_dict("records")
+    assert (early["survived"], late["survived"], late["refused_phase"]) == (1, 0, 2)
+    assert early["waited_s"] < late["waited_s"] < 10 and late["answers_after"]
+    (claim,) = outages.claims(table)
+    assert claim.verdict == "differs" and "105 ms" in claim.note
+
+
+def test_what_a_server_keeps_from_phase_0_is_counted(monkeypatch):
+    initiate = mctiny.Server._initiate
+
+    def remember(server, *query):
+        key, cookie = initiate(server, *query)
+        server._machine.keys.put("S", key)
+        return key, cookie
+
+    monkeypatch.setattr(mctiny.Server, "_initiate", remember)
+    point = {"case": "mctiny", "attackers": 1}
+    (row,) = memory.measure(memory.MemoryParameters(clients=1), point, Seeds())
+    assert row["held_bytes"] == 32
+    assert memory.claims(DataFrame([point | row]))[0].verdict == "differs"
+
+
+def test_the_worst_packet_is_judged_on_a_floods_mean():
+    table = run(cycles)
+    first, flood = table.index[table["phase"] == 0]
+    table.loc[first, "cycles"] *= 2
+    assert cycles.claims(table)[1].verdict == "holds"
+    table.loc[flood, "cycles"] *= 2
+    assert cycles.claims(table)[1].verdict == "differs"
+
+
+def test_a_listener_that_serves_nobody_bears_out_no_flood():
+    table = run(floods, clients="1")
+    assert [claim.verdict for claim in floods.claims(table)] == ["holds", "holds"]
+    table.loc[table["case"] != "cookies", "served"] = 0
+    assert [claim.verdict for claim in floods.claims(table)] == ["differs", "differs"]
 
 
 def test_a_full_syn_queue_fails_clients_at_the_step_that_its_policy_gives():

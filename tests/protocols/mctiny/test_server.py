@@ -108,10 +108,25 @@ def test_the_servers_python_allocations_are_flat_from_100_to_10_000_clients(benc
     server = mctiny.Server(host, bench.secret_keys, bench.cookies, lambda _: RESPONSE)
     listener = mctiny.Listener(host.udp, 6960, server)
     phases = [0, 2, 3, *[1, 4] * 1000]  # few of the dear ones, to be quick
+    seed = partition.draw_seed(host)
+
+    def from_a_new_client(phase):
+        """With its own key, prefix and cookie, so that a table by any of them would grow."""
+        key, prefix = host.random(32), host.random(22)
+        if phase == Phase.PARTIAL_ENCRYPTION:
+            cookie, plaintext = bench.cookies.seal(prefix + b"\1\0", key + seed), bytes(1105)
+        elif phase == Phase.SESSION:
+            cookie = bench.cookies.seal(prefix + b"\xff\xff", key) + prefix
+            plaintext = wire.Request(prefix).encode()
+        else:
+            return bench.queries[phase]
+        step = Step(Phase(phase))
+        nonce = step.nonce(prefix, reply=False)
+        return Query(step, box(host, key, nonce, plaintext), cookie, nonce)
 
     def allocated_after(clients):
         for number in clients:
-            query = bench.queries[phases[number % len(phases)]]
+            query = from_a_new_client(phases[number % len(phases)])
             listener.datagram_received(query.encode(), (number.to_bytes(4), 1024))
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
