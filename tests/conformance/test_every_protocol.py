@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from scapy.layers.inet import TCP, UDP
 
-from experiments.contenders import NAMES, Options, contender
+from experiments.contenders import NAMES, Options
 from experiments.harness.dissect import describe, dissect
 from netmodels.delay import Corruption, Duplication, Jitter, Reordering
 from netmodels.loss import RandomLoss, ScriptedLoss
@@ -160,8 +160,6 @@ def test_tshark_finds_nothing_wrong(protocol, ipv6, tmp_path):
 @pytest.mark.parametrize("state", ["cold", "resumed"])
 @pytest.mark.parametrize("trial", range(3))
 def test_it_delivers_through_loss_from_every_state(protocol, state, trial):
-    if state == "resumed" and not contender(protocol).resumes:
-        pytest.skip("it has no resumption")
     loss = (RandomLoss(0.1),)
     outcome, run, _ = exchange(
         protocol, FAST.with_faults(loss, loss), trial, "default", state=state
@@ -179,8 +177,6 @@ def test_a_look_up_costs_one_round_trip(protocol):
 @pytest.mark.conformance
 @every_protocol
 def test_round_trips_when_resumed(protocol):
-    if not contender(protocol).resumes:
-        pytest.skip("it has no resumption")
     outcome, run, packets = exchange(protocol, state="resumed")
     assert (outcome.status, outcome.fallback) == ("ok", None)
     assert outcome.first_byte_s / 0.1 == pytest.approx(RESUMED_ROUND_TRIPS[protocol], abs=0.01)

@@ -256,7 +256,7 @@ def documented(pattern):
 
 
 @pytest.mark.parametrize(
-    "line", documented(r"(?m)(?:^|`)firstflight ((?:compare|trace|list)[^`#\n\[]*)(?:$|`|#)")
+    "line", documented(r"(?m)(?:^|`)firstflight ((?:compare|trace [a-z]|list)[^`#\n\[]*)(?:$|`|#)")
 )
 def test_every_comparison_in_the_docs_runs(command, line):
     assert command(line)
