@@ -1,0 +1,102 @@
+"""The datagram interface on what an unchanged host offers (§3.2): TCP with lengths, and UDP."""
+
+from protocols.codec import BadPacket, vector
+from protocols.ip import Endpoint, Udp
+from protocols.minion.datagrams import DatagramProtocol, Framing
+from protocols.minion.utcp import UnorderedProtocol
+from protocols.runtime import Runtime
+from protocols.streams import OnSend
+
+_PREFIX = 2
+
+
+class LengthPrefixed(UnorderedProtocol, Framing):
+    """The usual framing (§5.1). Only its predecessor says where a datagram starts, so all wait.
+
+    Goes directly on a TCP connection. Its ledger entry is the datagram that has partly arrived.
+    """
+
+    max_size = (1 << 8 * _PREFIX) - 1
+
+    def __init__(self, runtime: Runtime, application: DatagramProtocol) -> None:
+        super().__init__(application)
+        self._runtime = runtime
+        self._unread = bytearray()
+
+    @property
+    def segment_room(self) -> int:
+        return self.transport.segment_size - _PREFIX
+
+    def segment_received(self, offset: int, data: bytes, in_order: bool) -> None:
+        if not in_order:
+            return
+        self._unread += data
+        while not self.lost and (datagram := self._take()):
+            self.application.datagram_received(datagram)
+        if not self.lost:
+            self._runtime.memory.enter(self, len(self._unread))
+
+    def eof_received(self) -> None:
+        if self._unread:
+            self._fail("length-prefixed: the stream ended inside a datagram")
+        else:
+            super().eof_received()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._runtime.memory.release(self)
+        super().connection_lost(error)
+
+    def _write(self, datagram: bytes, on_send: OnSend, priority: int) -> None:
+        self.transport.write(vector(_PREFIX, datagram), on_send, priority)
+
+    def _take(self) -> bytes:
+        """The next datagram, or nothing until it is whole."""
+        end = _PREFIX + int.from_bytes(self._unread[:_PREFIX])
+        if len(self._unread) < end:
+            return b""
+        datagram = bytes(self._unread[_PREFIX:end])
+        del self._unread[:end]
+        if not datagram:
+            self._fail("length-prefixed: empty datagram")
+        return datagram
+
+    def _fail(self, reason: str) -> None:
+        self._runtime.counters[reason] += 1
+        self.abort(ConnectionError(reason))
+
+
+class UdpShim:
+    """A UDP port that talks to one peer. Unlike the other carriers, it may lose a datagram.
+
+    Nothing waits, so priorities change nothing. The peer is not told of `close` or `abort`.
+    """
+
+    def __init__(self, udp: Udp, port: int, peer: Endpoint, application: DatagramProtocol) -> None:
+        self.max_size = self.segment_room = udp.max_payload
+        self._peer, self._application = peer, application
+        self._socket, self._open = udp.bind(self, port), True
+        application.connection_made(self)
+
+    def datagram_received(self, data: bytes, sender: Endpoint) -> None:
+        if sender != self._peer:
+            raise BadPacket("udp shim: not our peer")
+        if not data:
+            raise BadPacket("udp shim: empty datagram")
+        self._application.datagram_received(data)
+
+    def send(self, data: bytes, on_send: OnSend = None, priority: int = 0) -> None:
+        if not 1 <= len(data) <= self.max_size:
+            raise ValueError(f"a datagram has 1 to {self.max_size} bytes, not {len(data)}")
+        if self._open:
+            self._socket.sendto(data, self._peer)
+            if on_send:
+                on_send()
+
+    def close(self) -> None:
+        self.abort(None)
+
+    def abort(self, error: Exception | None) -> None:
+        if self._open:
+            self._open = False
+            self._socket.close()
+            self._application.connection_lost(error)
