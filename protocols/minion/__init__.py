@@ -1,6 +1,7 @@
 """Minion (NSDI 2012): unordered datagrams in streams that are, on the wire, plain TCP or TLS."""
 
 from protocols.minion.datagrams import DatagramProtocol, DatagramTransport
+from protocols.minion.mstcp import Mstcp, MultistreamProtocol
 from protocols.minion.ordered import OrderedStream
 from protocols.minion.ucobs import Ucobs
 from protocols.minion.utcp import UnorderedProtocol, unordered
@@ -9,6 +10,8 @@ from protocols.minion.utls import Utls
 __all__ = [
     "DatagramProtocol",
     "DatagramTransport",
+    "Mstcp",
+    "MultistreamProtocol",
     "OrderedStream",
     "Ucobs",
     "UnorderedProtocol",

@@ -4,15 +4,26 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from heapq import heappop, heappush
-from itertools import count
 
+from protocols.minion.uncontrolled import Uncontrolled
 from protocols.streams import OnSend, SendQueue, StreamProtocol, Transport
 from protocols.tcp import Connection, ReceiveQueue, Settings, State
 
 
-def unordered(settings: Settings) -> Settings:
-    """SO_UNORDERED and SO_UNORDEREDSEND. The application must be an `UnorderedProtocol`."""
-    return replace(settings, receive_queue=UnorderedReceiveQueue, send_queue=PrioritySendQueue)
+def unordered(
+    settings: Settings, *, congestion_control: bool = True, count_buffers: bool = False
+) -> Settings:
+    """SO_UNORDERED and SO_UNORDEREDSEND. The application must be an `UnorderedProtocol`.
+
+    The options are §4.3's switch, and the Linux prototype's counting of buffers for bytes (§7).
+    """
+    policy = settings.congestion
+    return replace(
+        settings,
+        congestion=policy if congestion_control else replace(policy, controller=Uncontrolled),
+        receive_queue=UnorderedReceiveQueue,
+        send_queue=UnpackedSendQueue if count_buffers else PrioritySendQueue,
+    )
 
 
 class UnorderedTransport:
@@ -25,11 +36,16 @@ class UnorderedTransport:
     def segment_size(self) -> int:
         return self._connection.channel.segment_size
 
-    def write(self, data: bytes, on_send: OnSend = None, priority: int = 0) -> None:
+    def write(
+        self, data: bytes, on_send: OnSend = None, priority: int = 0, *, squash: bool = False
+    ) -> None:
+        """With `squash`, it replaces the writes of its priority that have not begun to leave."""
         connection, sender = self._connection, self._connection.sender
         if not isinstance(sender.queue, PrioritySendQueue):
             connection.write(data, on_send)
         elif not (sender.closing or connection.state is State.CLOSED):
+            if squash:
+                sender.queue.squash(priority)
             sender.queue.push(data, on_send, priority)
             connection.flush()
 
@@ -90,20 +106,46 @@ class PrioritySendQueue(SendQueue):
 
     def __init__(self) -> None:
         super().__init__()
-        self._waiting: list[tuple[int, int, bytes, OnSend]] = []
+        self._waiting: dict[int, deque[tuple[bytes, OnSend]]] = {}
+        self._levels: list[int] = []  # a heap of the priorities in `_waiting`, negated
         self._waiting_size = 0
-        self._order = count()
 
     def push(self, data: bytes, on_send: OnSend = None, priority: int = 0) -> None:
         """The higher priority leaves first, and equals keep their order."""
-        if data:
-            heappush(self._waiting, (-priority, next(self._order), data, on_send))
-            self._waiting_size += len(data)
-            self.size += len(data)
+        if not data:
+            return
+        if priority not in self._waiting:
+            self._waiting[priority] = deque()
+            heappush(self._levels, -priority)
+        self._waiting[priority].append((data, on_send))
+        self._waiting_size += len(data)
+        self.size += len(data)
+
+    def squash(self, priority: int) -> None:
+        """Discard the waiting writes of exactly this priority. Their `on_send` is never called."""
+        if writes := self._waiting.get(priority):
+            size = sum(len(data) for data, _ in writes)
+            self._waiting_size -= size
+            self.size -= size
+            writes.clear()
 
     def take(self, limit: int) -> tuple[bytes, list[Callable[[], None]]]:
-        while self._waiting and self.size - self._waiting_size < limit:
-            _, _, data, on_send = heappop(self._waiting)
-            self._waiting_size -= len(data)
-            self.writes.append((data, on_send))
+        self._commit(limit)
         return super().take(limit)
+
+    def _commit(self, size: int) -> None:
+        """Give writes their places in the stream, until the next `size` bytes are settled."""
+        while self._levels and self.size - self._waiting_size < size:
+            if writes := self._waiting[-self._levels[0]]:
+                self._waiting_size -= len(writes[0][0])
+                self.writes.append(writes.popleft())
+            if not writes:
+                del self._waiting[-heappop(self._levels)]
+
+
+class UnpackedSendQueue(PrioritySendQueue):
+    """§7. No segment holds two writes, and a short one takes as much of the window as any."""
+
+    def take(self, limit: int) -> tuple[bytes, list[Callable[[], None]]]:
+        self._commit(1)
+        return super().take(min(limit, self.size - self._waiting_size))

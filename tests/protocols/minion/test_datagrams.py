@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from netmodels.loss import RandomLoss, ScriptedLoss
-from protocols.minion import OrderedStream, ordered
+from protocols.minion import OrderedStream, sequencing
 from protocols.tcp import Settings
 from tests.protocols.minion.bench import UTCP, Ends
 from tests.support import FAST, RTT, Recorder, exchange
@@ -145,7 +145,7 @@ def test_the_stream_is_put_in_order():
     ],
 )
 def test_a_broken_stream_ends_with_its_reason(numbers, payload, reason, monkeypatch):
-    monkeypatch.setattr(ordered, "MAX_HELD", 10_000)
+    monkeypatch.setattr(sequencing, "MAX_HELD", 10_000)
     ends = Ends("ucobs")
     application = stream_on(ends)
     for number in numbers:

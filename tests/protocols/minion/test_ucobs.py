@@ -1,14 +1,19 @@
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from random import Random
 
 import pytest
 
 from experiments.harness.dissect import describe
+from netmodels.loss import RandomLoss
+from netmodels.middleboxes import Resegment
+from protocols.ip.wire import Packet
 from protocols.minion import cobs
 from protocols.minion.layers import UcobsRecord
 from protocols.minion.ucobs import MAX_DATAGRAM
+from protocols.tcp.wire import Segment
 from tests.protocols.minion.bench import Courier, Ends, mistreat, spy_on_charges
-from tests.support import exchange
+from tests.support import FAST, Tamper, exchange
 
 
 def framed(*datagrams):
@@ -34,6 +39,45 @@ def test_figure_6(steps):
         ends.inbox.datagrams.clear()
         courier.bring(start, end)
         assert ends.inbox.datagrams == delivered
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize(
+    ("boxes", "lost", "sizes", "prompt", "late"),
+    [
+        pytest.param((), 2, [10, 10, 10], [ONE, THREE], [TWO], id="a"),
+        pytest.param((Resegment(15),), None, [15, 15], [ONE, TWO, THREE], [], id="b"),
+        pytest.param((Resegment(15),), 1, [15, 15], [THREE], [ONE, TWO], id="c"),
+    ],
+)
+def test_figure_6_through_the_middlebox(boxes, lost, sizes, prompt, late):
+    seen = []
+
+    def beyond_the_middlebox(packet):
+        if not (payload := Segment.decode(Packet.decode(packet).payload).payload):
+            return [packet]
+        seen.append(len(payload))
+        return [] if len(seen) == lost else [packet]
+
+    path = replace(FAST, middleboxes=boxes).with_faults(up=(Tamper(beyond_the_middlebox),))
+    ends = Ends("ucobs", path)
+    for datagram in (ONE, TWO, THREE):
+        ends.send(datagram)
+    ends.run(0.06)
+    assert (seen, ends.inbox.datagrams) == (sizes, prompt)
+    ends.run(5)
+    assert ends.inbox.datagrams == prompt + late
+
+
+@pytest.mark.parametrize("size", [37, 254, 1000])
+def test_each_datagram_comes_once_through_the_middlebox_and_loss(size):
+    path = replace(FAST, middleboxes=(Resegment(size),)).with_faults(up=(RandomLoss(0.03),))
+    ends, random = Ends("ucobs", path), Random(size)
+    sent = [bytes(random.choices(b"\0\0\x01\xff", k=random.randint(1, 600))) for _ in range(100)]
+    for datagram in sent:
+        ends.send(datagram)
+    ends.run(600)
+    assert ends.inbox.datagrams != sent and sorted(ends.inbox.datagrams) == sorted(sent)
 
 
 @pytest.mark.conformance

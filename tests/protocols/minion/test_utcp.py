@@ -5,7 +5,7 @@ import pytest
 
 from netmodels.delay import Duplication, Reordering
 from netmodels.loss import RandomLoss, ScriptedLoss
-from protocols.minion import UnorderedProtocol
+from protocols.minion import UnorderedProtocol, unordered
 from protocols.minion.utcp import PrioritySendQueue
 from protocols.runtime import MS
 from protocols.tcp import Settings
@@ -97,3 +97,62 @@ def test_a_plain_peer_gets_the_urgent_write_on_a_write_boundary(settings, place)
 def test_an_application_that_takes_no_offsets_is_an_error():
     with pytest.raises(TypeError, match="UnorderedProtocol"):
         connect(FAST, Recorder(b"x"), Settings(), Recorder(), UTCP).run(1)
+
+
+def test_squash_discards_only_the_waiting_writes_of_its_own_priority():
+    queue, began = PrioritySendQueue(), []
+    queue.push(b"aaaa", priority=1)
+    queue.take(1)
+    queue.push(b"old", lambda: began.append("old"), 1)
+    queue.push(b"low")
+    queue.push(b"HIGH", priority=2)
+    queue.push(b"stale", priority=3)
+    for priority in (1, 3, 7):
+        queue.squash(priority)
+    queue.push(b"new", priority=1)
+    assert queue.size == 13
+    assert (queue.take(100), began, queue.size) == ((b"aaaHIGHnewlow", []), [], 0)
+
+
+@pytest.mark.parametrize(("settings", "updates"), [(UTCP, b"9"), (Settings(), b"0123456789")])
+def test_a_plain_peer_gets_only_the_freshest_update(settings, updates):
+    sender, receiver = Segments(), Recorder()
+    pair = connect(FAST, sender, settings, receiver, Settings())
+    pair.run(0.2)
+    sender.transport.write(DATA[:20_000], priority=1)  # begun, so it cannot be squashed
+    for number in range(10):
+        sender.transport.write(b"%d" % number, priority=1, squash=True)
+    sender.transport.close()
+    pair.run(200)
+    assert receiver.data == DATA[:20_000] + updates and pair.client.memory.used == 0
+
+
+@pytest.mark.parametrize(("count_buffers", "first_flight"), [(False, 14_480), (True, 7500)])
+def test_counting_buffers_spends_the_window_on_short_segments(count_buffers, first_flight):
+    sender, receiver = Segments(), Recorder()
+    settings = unordered(Settings(), count_buffers=count_buffers)
+    pair = Pair()
+    pair.server.tcp.listen(80, lambda: receiver)
+    connection = pair.client.tcp.connect((pair.server.address, 80), sender, settings)
+    for start in range(0, 30_000, 1500):
+        connection.write(DATA[start : start + 1500])
+    connection.close()
+    pair.run(0.2)
+    assert len(receiver.data) == first_flight  # ten segments: with the option, five writes
+    pair.run(2)
+    assert receiver.eof and receiver.data == DATA[:30_000]
+
+
+@pytest.mark.parametrize("lost_syns", [0, 2])
+def test_without_congestion_control_all_leaves_at_once_and_loss_is_repaired(lost_syns):
+    faults = ScriptedLoss(frozenset(range(1, lost_syns + 1))), LOSE_THE_SECOND.up.before[0]
+    sender, receiver = Segments(DATA[:60_000]), Recorder()
+    settings = unordered(Settings(), congestion_control=False)
+    pair = connect(FAST.with_faults(up=faults), sender, settings, receiver, Settings())
+    pair.run(10)
+    assert receiver.data == DATA[:60_000]
+    sender.transport.write(DATA)  # after a loss, and after an idle time
+    pair.run(0.06)
+    assert receiver.data == DATA[:60_000] + DATA
+    times = [packet.time for packet in pair.capture.packets if len(packet.data) == 1500]
+    assert times.count(times[0]) == 60_000 // 1448

@@ -1,0 +1,90 @@
+"""Order within streams, on the datagram interface: what msTCP and the byte stream share."""
+
+from collections import deque
+from typing import Generic, Protocol, TypeVar
+
+from protocols.minion.datagrams import DatagramProtocol
+from protocols.runtime import Runtime
+from protocols.streams import OnSend
+
+MAX_HELD = 64 << 20
+"""TCP's window bounds what waits here for an honest peer, but not for one that skips a number."""
+_STREAM_BYTES, _HELD_BYTES = 16, 32  # in the ledger, for each stream and each waiting datagram
+
+
+class _Application(Protocol):
+    def eof_received(self) -> None: ...
+
+    def pause_writing(self) -> None: ...
+
+    def resume_writing(self) -> None: ...
+
+    def connection_lost(self, error: Exception | None) -> None: ...
+
+
+A = TypeVar("A", bound=_Application)
+
+
+class Sequencer(DatagramProtocol, Generic[A]):
+    """Its ledger entry is each stream's next number, and the datagrams that wait their turn."""
+
+    def __init__(self, runtime: Runtime, application: A) -> None:
+        self._runtime, self._application = runtime, application
+        self._outgoing: deque[tuple[bytes, OnSend, int]] = deque()
+        self._expected: dict[int, int] = {}
+        self._held: dict[tuple[int, int], bytes] = {}
+        self._held_size = 0
+        self._lost = False
+
+    def eof_received(self) -> None:
+        if self._held:
+            self._fail("minion: the stream ended with a gap")
+        else:
+            self._application.eof_received()
+
+    def pause_writing(self) -> None:
+        self._application.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._application.resume_writing()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._lost = True
+        self._runtime.memory.release(self)
+        self._application.connection_lost(error)
+
+    def close(self) -> None:
+        self._flush()
+        self.transport.close()
+
+    def abort(self, error: Exception) -> None:
+        self.transport.abort(error)
+
+    def _flush(self) -> None:
+        """Sending may call the application, whose next write or close must come after this one."""
+        while self._outgoing:
+            self.transport.send(*self._outgoing.popleft())
+
+    def _arrange(self, stream: int, number: int, datagram: bytes) -> list[bytes]:
+        """The datagrams of its stream that this one puts in order. Numbers count from 0."""
+        expected, memory = self._expected.get(stream, 0), self._runtime.memory
+        if number < expected or (stream, number) in self._held:
+            self._fail("minion: bad stream datagram")
+            return []
+        size = len(datagram) + _HELD_BYTES
+        if number > expected and (self._held_size + size > MAX_HELD or not memory.has_room(size)):
+            self._fail("minion: no memory to reorder")
+            return []
+        self._held[stream, number] = datagram
+        self._held_size += size
+        ready: list[bytes] = []
+        while following := self._held.pop((stream, expected + len(ready)), None):
+            self._held_size -= len(following) + _HELD_BYTES
+            ready.append(following)
+        self._expected[stream] = expected + len(ready)
+        memory.enter(self, self._held_size + _STREAM_BYTES * len(self._expected))
+        return ready
+
+    def _fail(self, reason: str) -> None:
+        self._runtime.counters[reason] += 1
+        self.abort(ConnectionError(reason))
