@@ -4,7 +4,6 @@ New clients arrive at Poisson times, each with a CPU of its own. At a load of 0 
 """
 
 from collections.abc import Generator
-from statistics import linear_regression
 from typing import Annotated, Any
 
 import simpy
@@ -16,16 +15,16 @@ from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, ProfileName, Row, Several
 from experiments.harness.stats import percentile
 from experiments.harness.style import FAILURE, INK, PALETTE
-from experiments.papers.tcpcrypt.connect import PAPER
+from experiments.papers.tcpcrypt.connect import PAPER, ROUNDING
 from experiments.papers.tcpcrypt.load import PING, TIMEOUT, Bed
 from experiments.papers.tcpcrypt.setups import SETUPS
-from experiments.workloads.visits import Visit, visit_and_close
+from experiments.workloads.visits import Connect, Visit, visit_and_close
 from protocols.runtime import MS, SECOND
-from sim import Seeds
+from protocols.streams import Layer, StreamProtocol, Transport
+from sim import Host, Seeds
 
 _SIGNING = {"batch": (PALETTE[3], "v"), "signature": (PALETTE[0], "s")}
 _LEAST_CLIENTS = 30
-_NO_WAIT = 0.1  # of a signature's time; checking the proof takes less than that
 
 
 class BatchParameters(Parameters):
@@ -35,6 +34,22 @@ class BatchParameters(Parameters):
     """For how long clients arrive. A light load goes on until 30 have."""
     trials: int = Field(10, ge=1, le=100)
     cpu: ProfileName = "tcpcrypt-2010"
+
+
+class _Stopwatch(Layer):
+    """Logs for how long its host was idle, from now until the application's connection is made."""
+
+    def __init__(self, host: Host, log: list[float], application: StreamProtocol) -> None:
+        super().__init__(application)
+        self._host, self._log = host, log
+        self._start = self._idle()
+
+    def connection_made(self, transport: Transport) -> None:
+        self._log.append((self._idle() - self._start) / MS)
+        super().connection_made(transport)
+
+    def _idle(self) -> int:
+        return self._host.now - self._host.cpu.time_by_operation.total()
 
 
 def points(parameters: BatchParameters) -> list[Row]:
@@ -52,42 +67,46 @@ def measure(parameters: BatchParameters, point: Row, seeds: Seeds) -> list[Row]:
     count = max(load * parameters.milliseconds // 1000, _LEAST_CLIENTS) if load else 1
     callers, clock, random = bed.add_clients(count), bed.clock, seeds.stream("arrivals")
     log: list[Visit] = []
+    waits: list[float] = []
+
+    def timed(host: Host, connect: Connect) -> Connect:
+        return lambda application: connect(_Stopwatch(host, waits, application))
 
     def arrive() -> Generator[simpy.Event, Any, None]:
         visits = []
-        for caller in callers:
-            visits.append(clock.process(visit_and_close(*caller, PING, TIMEOUT, log)))
+        for host, connect in callers:
+            call = visit_and_close(host, timed(host, connect), PING, TIMEOUT, log)
+            visits.append(clock.process(call))
             yield clock.timeout(round(random.expovariate(load) * SECOND) if load else 0)
         yield clock.all_of(visits)
 
     bed.network.settle()
     clock.run(clock.process(arrive()))
-    ends = sorted(visit.start_s + visit.complete_s for visit in log if visit.complete_s)
+    began = min(visit.start_s for visit in log)
+    ends = [visit.start_s + visit.complete_s for visit in log if visit.complete_s]
     median = percentile((visit.first_send_s for visit in log), 50)
-    signatures = bed.server.counters["tcpcrypt: signatures"]
-    signing = bed.server.cpu.time_by_operation["rsa2048.sign"]
     return [
         {
             "clients": count,
             "failed": count - len(ends),
-            # Answers come in bursts, so the rate is the slope of their count over time.
-            "rate": linear_regression(ends, range(len(ends))).slope if len(set(ends)) > 1 else None,
-            "signatures": signatures,
-            "signature_ms": signing / signatures / MS if signatures else None,
+            # Over the whole run: an overloaded server signs steadily, but answers most at the end.
+            "rate": len(ends) / (max(ends) - began) if load and ends else None,
+            "signatures": bed.server.counters["tcpcrypt: signatures"],
+            "waiting_ms": percentile(waits + [None] * (count - len(waits)), 50),
             "connect_ms": median and median * 1000,
         }
     ]
 
 
 def summary(table: DataFrame) -> DataFrame:
-    groups = table.astype({"connect_ms": float, "rate": float}).groupby(
-        ["load", "setup"], sort=False
-    )
+    table = table.astype({"connect_ms": float, "waiting_ms": float, "rate": float})
+    groups = table.groupby(["load", "setup"], sort=False)
     sums = groups[["clients", "failed", "signatures"]].sum()
     columns = {
         "a second": groups["rate"].mean().round(),
         "batch size": (sums["clients"] / sums["signatures"].where(sums["signatures"] > 0)).round(1),
         "median connect ms": groups["connect_ms"].median().round(2),
+        "of it, waiting": groups["waiting_ms"].median().round(2),
         "failed": sums["failed"],
     }
     return DataFrame(columns).reset_index()
@@ -128,25 +147,29 @@ def claims(table: DataFrame) -> list[Claim]:
     batch, single = (found[found["setup"] == name].set_index("load") for name in _SIGNING)
     if 0 not in batch.index or len(batch) < 3:
         return []
-    bare = found[found["setup"] == "tcpcrypt"]["median connect ms"].iloc[0]
-    wait, signature = batch["median connect ms"][0] - bare, table["signature_ms"].median()
+    times = ["median connect ms", "of it, waiting"]
+    added, wait = batch[times].iloc[0] - found[found["setup"] == "tcpcrypt"][times].iloc[0]
     rates, sizes, top = batch["a second"].drop(0), batch["batch size"], batch.index.max()
     measured = {
-        "added at an idle server, ms": round(wait, 2),
-        "one signature, ms": signature,
+        "added at an idle server, ms": round(added, 2),
+        "of it, waiting": round(wait, 2),
         f"sessions a signature at {top:,} arrivals a second": sizes[top],
         "answered a second there": rates[top],
         "the same without batching": single["a second"][top],
     }
     holds = (
-        wait < _NO_WAIT * signature
+        wait <= ROUNDING
         and bool((rates.diff().dropna() > 0).all() and sizes.is_monotonic_increasing)
         and sizes[top] > 1
         and rates[top] > single["a second"][top]
         and not found["failed"].any()
     )
     paper = "One signature serves many sessions: the rate grows with load, and idle adds no wait"
-    note = "What an idle server's client loses is its own time to check the certificate and proof."
+    note = (
+        "A wait is time in which the client's CPU is idle, and is none if it rounds to 0.0 ms. "
+        "The rest is the client's own check of the proof. Its decryption hides the signature only "
+        "because it is no quicker than the server."
+    )
     return [decide("tcpcrypt.batch-signing", "shape", paper, measured, holds, note)]
 
 

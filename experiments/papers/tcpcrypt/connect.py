@@ -19,9 +19,9 @@ PAPER = {
     "batch": 11.2, "cmac": 11.4, "password": 15.2,
 }  # fmt: skip
 TCP_RATE = 60_156
+ROUNDING = 0.05  # ms; the slides give one decimal place
 _BASE = ("tcp", "tcpcrypt-cached", "ssl-cached")
 _PREDICTED = ("tcpcrypt", "ssl", "batch", "cmac")
-_ROUNDING = 0.05  # the slides give one decimal place
 
 
 class ConnectParameters(Parameters):
@@ -90,7 +90,7 @@ def claims(table: DataFrame) -> list[Claim]:
     found = []
     if set(_BASE) <= set(rows.index):
         paper, ours = times(*_BASE)
-        holds = all(abs(ours[label] - paper[label]) <= _ROUNDING for label in paper)
+        holds = all(abs(ours[label] - paper[label]) <= ROUNDING for label in paper)
         paper["TCP, a second"], ours["TCP, a second"] = TCP_RATE, rows["rate"].round()["tcp"]
         holds = holds and abs(ours["TCP, a second"] / TCP_RATE - 1) <= 0.01
         cause = _UNPRICED.format(*rows["cryptography_ms"][list(_BASE[1:])])

@@ -35,6 +35,7 @@ def bars(axes: Axes, rows: DataFrame, column: str, form: str, paper: Mapping[str
     values.spines["right"].set_visible(False)
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    axes.locator_params("x", nbins=6)
     axes.grid(axis="x")
 
 

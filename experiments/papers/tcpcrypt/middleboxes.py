@@ -1,7 +1,7 @@
 """The slides' "Does other bizarre middlebox behaviour break Tcpcrypt?"
 
-Each trial draws 142 paths, as many as the authors studied. Each behaviour is also tried alone, to
-show what would happen on a path that let the options through.
+Each trial draws 142 paths, as many as the authors studied. Each behaviour is also tried alone.
+Resegmenting alone is the control: it shows what the stripping of options saves a connection from.
 """
 
 from dataclasses import replace
@@ -92,7 +92,9 @@ def figure(table: DataFrame) -> Figure:
 
 
 def claims(table: DataFrame) -> list[Claim]:
-    rows = table[(table["version"] == "tcpcrypt") & table["paths"].isin(_POPULATIONS)]
+    table = table[table["version"] == "tcpcrypt"]
+    rows = table[table["paths"].isin(_POPULATIONS)]
+    control = table[table["paths"] == "resegment alone"]["outcome"]
     rewriting = rows[rows["boxes"] == "rewrite-seq"]["outcome"]
     recutting = rows[rows["boxes"].str.contains("resegment|proxy-ack")]["outcome"]
     if rewriting.empty or recutting.empty:
@@ -106,12 +108,15 @@ def claims(table: DataFrame) -> list[Claim]:
         (rewriting == "encrypted").all()
         and (recutting == "fell back").all()
         and (rows["outcome"] != "broken").all()
+        and (control == "broken").all()
     )
     paper = "It survives rewritten numbers, falls back on the other paths, and never breaks"
     note = (
         f"Encrypted on {(rewriting == 'encrypted').sum()} of {len(rewriting)} paths that only "
         f"rewrite numbers; fell back on {(recutting == 'fell back').sum()} of {len(recutting)} "
-        "that resegment or proxy. The share that strips options is assumed: its chart is lost."
+        f"that resegment or proxy. Resegmenting with the options left in broke "
+        f"{(control == 'broken').sum()} of {len(control)}. The share that falls back is the share "
+        "that strips options, which is assumed: its chart is lost."
     )
     return [decide("tcpcrypt.middleboxes", "shape", paper, measured, holds, note)]
 

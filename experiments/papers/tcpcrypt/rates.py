@@ -24,7 +24,7 @@ from sim import Seeds
 Chart = Literal["connections", "authentications", "requests"]
 CHARTS = {
     "connections": ("tcp", "tcpcrypt-cached", "tcpcrypt", "ssl-cached", "ssl", "rfc-cached", "rfc"),
-    "authentications": ("cmac", "batch", "password", "signature"),
+    "authentications": ("tcpcrypt", "cmac", "batch", "password", "signature"),
     "requests": ("tcp", "tcpcrypt-cached", "tcpcrypt", "ssl-cached", "ssl"),
 }
 PAPER = {"tcp": TCP_RATE, "ssl": 737}
@@ -98,10 +98,15 @@ def claims(table: DataFrame) -> list[Claim]:
             f"tcpcrypt.{name}", "predicted", {label: paper}, {label: ours}, tolerance, note
         )
 
+    fitted = "TCP's rate is fitted, so only the other is predicted."
+    quotient = (
+        "It is the quotient of the two rows before it, and no further evidence. The slides' own 80 "
+        "and 3 give 27, and the tolerance is wide to allow for that: their 36 is not reproduced."
+    )
     return [
-        ratio("ssl-rate", "tcp", "ssl", 80, 0.15, "The authors' talk has 737 for SSL."),
-        ratio("rate", "tcp", "tcpcrypt", 3, 0.15, ""),
-        ratio("vs-ssl", "tcpcrypt", "ssl", 36, 0.30, "The slides' own 80 and 3 would give 27."),
+        ratio("ssl-rate", "tcp", "ssl", 80, 0.15, f"{fitted} The authors' talk has 737."),
+        ratio("rate", "tcp", "tcpcrypt", 3, 0.15, fitted),
+        ratio("vs-ssl", "tcpcrypt", "ssl", 36, 0.30, quotient),
     ]
 
 

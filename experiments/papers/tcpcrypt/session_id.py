@@ -137,19 +137,19 @@ def figure(table: DataFrame) -> Figure:
 
 def claims(table: DataFrame) -> list[Claim]:
     calm, attacked = table[~table["attacked"]], table[table["attacked"]]
-    checked = attacked[attacked["check"] != "none"]
-    if checked["check"].nunique() < len(_CHECKS) - 1:
+    if attacked["check"].nunique() < len(_CHECKS):
         return []
+    unchecked, checked = attacked.query("check == 'none'"), attacked.query("check != 'none'")
+    read = unchecked["outcome"] == "read by the attacker"
     differ = (attacked["sessions"] == 2) & ~attacked["ids_equal"]
     measured = {
         "share with equal IDs, no attacker": calm["ids_equal"].mean(),
         "share that completes, no attacker": (calm["outcome"] == "private").mean(),
         "share with different IDs, attacked": differ.mean(),
         "share that an authenticator refuses, attacked": (checked["outcome"] == "refused").mean(),
+        "share that the attacker reads, with no check": read.mean(),
     }
-    read = (attacked["outcome"] == "read by the attacker").sum()
-    note = f"The attacker read {read} of the {len(attacked) - len(checked)} that had no check."
-    return [judge("tcpcrypt.session-id", "exact", dict.fromkeys(measured, 1), measured, note=note)]
+    return [judge("tcpcrypt.session-id", "exact", dict.fromkeys(measured, 1), measured)]
 
 
 EXPERIMENT = Experiment(

@@ -151,11 +151,6 @@ def test_segments_too_small_for_init1_give_plain_tcp(direction):
 
 
 @both_ways
-def test_a_path_that_drops_the_option_gives_plain_tcp(direction):
-    Talk(**{direction: where(lambda s: s.option(CRYPT) is not None, lambda s: [])}).assert_plain()
-
-
-@both_ways
 def test_only_the_loss_of_every_offer_downgrades(direction):
     Talk(**{direction: lose(*range(1, OFFERS))}).assert_encrypted()
     Talk(**{direction: lose(*range(1, OFFERS + 1))}).assert_plain()

@@ -7,6 +7,9 @@ from pandas import DataFrame
 
 from experiments.catalogue import experiment
 from experiments.harness.sweep import sweep
+from experiments.papers.tcpcrypt import batch
+from experiments.papers.tcpcrypt.load import Bed
+from sim import Profile, Seeds
 
 SMALL = {
     "connect": {"setups": "tcp,tcpcrypt-cached,ssl-cached,password"},
@@ -19,7 +22,7 @@ SMALL = {
 }
 ALL_FAILED = {
     "connect_ms": float("nan"), "mbit_per_s": float("nan"), "rate": 0.0, "failed": 1,
-    "signatures": 0, "signature_ms": float("nan"), "ids_equal": False,
+    "signatures": 0, "waiting_ms": float("nan"), "ids_equal": False,
 }  # fmt: skip
 FAILED_OUTCOME = {"session-id": "failed", "forgery": "error", "middleboxes": "broken"}
 
@@ -56,6 +59,40 @@ def test_no_claim_holds_when_every_trial_failed(name):
 )
 def test_a_claim_whose_points_were_left_out_is_omitted(name, settings):
     assert not present(name, table(name, **settings))
+
+
+def test_an_overloaded_server_answers_at_nearly_the_rate_that_its_cores_can_sign():
+    (row,) = batch.measure(batch.BatchParameters(), {"setup": "signature", "load": 2000}, Seeds())
+    most = 8 / (0.01042 + 0.00026)
+    assert 0.9 * most < row["rate"] < most
+
+
+def test_a_client_that_is_quicker_than_the_server_waits_for_the_signature(monkeypatch):
+    add_clients = Bed.add_clients
+
+    def add_quick_clients(bed, count):
+        bed.network.profile = Profile.named("free")
+        return add_clients(bed, count)
+
+    monkeypatch.setattr(Bed, "add_clients", add_quick_clients)
+    rows = table("batch", loads="0,200,2000", milliseconds=40)
+    (claim,) = batch.claims(rows)
+    assert claim.measured["of it, waiting"] == pytest.approx(10.42, abs=0.1)
+    assert claim.verdict == "differs"
+
+
+@pytest.mark.parametrize(
+    ("name", "control", "outcome"),
+    [
+        ("session-id", "attacked and check == 'none'", "refused"),
+        ("middleboxes", "paths == 'resegment alone'", "encrypted"),
+    ],
+)
+def test_a_claim_differs_if_its_control_fails(name, control, outcome):
+    rows, claims = table(name).copy(), experiment(f"tcpcrypt-{name}").claims
+    assert claims(rows)[0].verdict == "holds"
+    rows.loc[rows.eval(control), "outcome"] = outcome
+    assert claims(rows)[0].verdict == "differs"
 
 
 def test_what_a_forged_segment_does():
