@@ -2,24 +2,21 @@
 
 from bisect import bisect_left, insort
 
-from protocols.crypto.symmetric import TAG
 from protocols.minion.fragments import Fragments
 from protocols.runtime import Machine
-from protocols.tls.records import APPLICATION_DATA, HEADER, MAX_BODY, header
+from protocols.tls.records import APPLICATION_DATA, HEADER, MAX_BODY, Shape, header
 
-OVERHEAD = HEADER + 1 + TAG
-"""What a record adds to its content: the header, the true type and the tag."""
-_PREFIX = header(APPLICATION_DATA, 0)[:-2]  # every protected record has this type and version
+_PREFIX = header(APPLICATION_DATA, 0)[:-2]  # in both versions, a datagram's record begins so
 _HEADER_BYTES = 16  # in the ledger
 
 
 class Headers:
     """The fragments beyond a hole, and each place in them where a record may begin."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, shape: Shape) -> None:
         self.starts: list[int] = []
         self._ends: dict[int, int] = {}
-        self._machine = machine
+        self._machine, self._shape = machine, shape
         self._fragments = Fragments()
 
     @property
@@ -55,6 +52,6 @@ class Headers:
         while 0 <= (index := data.find(_PREFIX, index + 1)) <= len(data) - HEADER:
             start = offset + index
             size = HEADER + int.from_bytes(data[index + len(_PREFIX) : index + HEADER])
-            if OVERHEAD <= size <= HEADER + MAX_BODY and start not in self._ends:
+            if self._shape.allows(size) and start not in self._ends:
                 insort(self.starts, start)
                 self._ends[start] = start + size

@@ -4,14 +4,12 @@ from bisect import bisect_right, insort
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from protocols.minion.headers import OVERHEAD
-
 _REACH = 8  # either side of an estimate
 _GAIN = 1 / 16
 
 
 class Known(NamedTuple):
-    """A record that its tag has confirmed."""
+    """A record that its MAC or tag has confirmed."""
 
     start: int
     end: int
@@ -21,8 +19,9 @@ class Known(NamedTuple):
 class Predictor:
     """For the records under one key. It counts on from the nearest record that it knows."""
 
-    def __init__(self, start: int, number: int) -> None:
+    def __init__(self, start: int, number: int, shortest: int) -> None:
         """The next record in order begins at `start`, and has this number."""
+        self._shortest = shortest
         self._known = [Known(start, start, number - 1)]
         self._average = 0.0
 
@@ -41,7 +40,7 @@ class Predictor:
         hidden = start - known.end
         if not hidden:
             yield known.number + 1
-        if hidden < OVERHEAD:  # no record fits between, or this is the inside of one
+        if hidden < self._shortest:  # no record fits between, or this is the inside of one
             return
         # The hidden records may be like those of the past, or like this one.
         estimates = [max(round(hidden / each), 1) for each in (self._average or size, size)]
@@ -52,7 +51,7 @@ class Predictor:
             for sign in (1, -1)
         )
         for count in dict.fromkeys(counts):
-            if 1 <= count <= hidden // OVERHEAD:
+            if 1 <= count <= hidden // self._shortest:
                 yield known.number + 1 + count
 
     def _before(self, point: int) -> int:

@@ -2,88 +2,131 @@
 
 The sender is plain TLS. So is the receiver's path for what comes in order, and that path reaches
 every record: a guess that fails costs time, and never data.
+
+With explicit record numbers (§6.1) a datagram's record holds its own number, so it may take any
+place in the stream. Each number is accepted once. Other records keep TLS's implicit numbers, so
+close_notify opens only if as many records came before it as were sent.
 """
 
+import sys
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from protocols.codec import BadPacket
 from protocols.minion.datagrams import DatagramProtocol, Framing
-from protocols.minion.headers import OVERHEAD, Headers
+from protocols.minion.headers import Headers
 from protocols.minion.prediction import Known, Predictor
 from protocols.minion.utcp import UnorderedProtocol
+from protocols.ranges import Ranges
 from protocols.runtime import Runtime
 from protocols.streams import Layer, OnSend
 from protocols.tls import Engine, TlsStream
-from protocols.tls.records import APPLICATION_DATA, MAX_CONTENT, Keys
+from protocols.tls.records import ALERT, APPLICATION_DATA, MAX_CONTENT, Keys
+from protocols.tls.v12.records import NUMBER, Cbc
 
 TRIES_PER_RECORD = 16
 MISSES_PER_SEGMENT = 32
-_EARLY_BYTES = 48  # in the ledger, for each record that was opened early
+MAX_GAPS = 1 << 16
+"""Among the numbers received. Each is at least one datagram that others have passed."""
+_EARLY_BYTES, _GAP_BYTES = 48, 16  # in the ledger, for a record that was opened early, and a gap
+_FIRST, _LAST = sys.maxsize, -sys.maxsize  # priorities
 
 
-class _Early(NamedTuple):
+class _Opened(NamedTuple):
     place: Known
     kind: int
     content: bytes
-    """What is left for TLS to act on in its turn: nothing, of a datagram."""
 
 
 class Utls(UnorderedProtocol, Layer):
-    """Goes directly on a TCP connection, and puts a TLS stream between itself and `application`."""
+    """Goes directly on a TCP connection, and puts a TLS stream between itself and `application`.
 
-    def __init__(self, runtime: Runtime, engine: Engine, application: DatagramProtocol) -> None:
-        self._datagrams = _Records(self, application)
+    `explicit_numbers` makes priorities count. It is not negotiated: both ends must have it.
+    """
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        engine: Engine,
+        application: DatagramProtocol,
+        *,
+        explicit_numbers: bool = False,
+    ) -> None:
+        if explicit_numbers and engine.protection is not Cbc:
+            raise ValueError(
+                "explicit record numbers need a CBC suite of TLS 1.2: "
+                "an AEAD must know a record's number before it can decrypt"
+            )
+        self._datagrams = _Records(self, engine, application, NUMBER if explicit_numbers else 0)
         super().__init__(TlsStream(runtime, engine, self._datagrams))
-        self._runtime, self._engine = runtime, engine
-        self._headers = Headers(runtime)
+        self._runtime, self._engine, self._explicit = runtime, engine, explicit_numbers
+        self._headers = Headers(runtime, engine.protection.shape)
         self._reader: Keys | None = None  # the application keys, once they are in use
-        self._predictor = Predictor(0, 0)
-        self._early: dict[int, _Early] = {}
+        self._predictor: Predictor
+        self._accepted = Ranges()  # record numbers, under those keys
+        self._early: dict[int, _Opened] = {}  # by offset, what is left for TLS to act on in turn
         self._misses = 0
         engine.open_next = self._open_in_order
 
     def segment_received(self, offset: int, data: bytes, in_order: bool) -> None:
-        memory, self._misses = self._runtime.memory, 0
+        memory, reader, self._misses = self._runtime.memory, self._reader, 0
         if in_order:
             self._headers.forget_below(self.position)
             self.application.data_received(data)
-            if self._follow_keys():
+            boundary = self._boundary
+            self._follow_keys(boundary)
+            self._early = {start: each for start, each in self._early.items() if start >= boundary}
+            if self._reader is not reader:
                 self._open_early(self._headers.starts)
         elif memory.has_room(len(data)):  # else it waits for its turn
             self._open_early(self._headers.add(offset, data))
         if not self.lost:
-            memory.enter(self, self._headers.size + _EARLY_BYTES * len(self._early))
+            records = _EARLY_BYTES * len(self._early) + _GAP_BYTES * self._gaps
+            memory.enter(self, self._headers.size + records)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._runtime.memory.release(self)
         super().connection_lost(error)
+
+    def write(self, data: bytes, on_send: OnSend = None) -> None:
+        """Without explicit numbers a record's number is its place, so none may pass another."""
+        priority = 0
+        if self._explicit:  # no datagram passes the handshake, and an alert passes none
+            wanted = min(max(self._datagrams.priority, _LAST), _FIRST)
+            priority = {APPLICATION_DATA: wanted, ALERT: _LAST}.get(data[0], _FIRST)
+        self.transport.write(data, on_send, priority)
 
     @property
     def _boundary(self) -> int:
         """Where the last record ends that the engine has taken."""
         return self.position - self._engine.buffered
 
-    def _follow_keys(self) -> bool:
-        """Whether there are new application keys, with which record numbers start again."""
+    @property
+    def _gaps(self) -> int:
+        return max(len(self._accepted) - 1, 0)
+
+    def _follow_keys(self, start: int) -> None:
+        """Take up new application keys, if there are any. Their next record is at `start`."""
         reader = self._engine.reader
-        if not (self._engine.connected and reader and reader is not self._reader):
-            return False
-        self._reader, self._predictor = reader, Predictor(self._boundary, reader.number)
-        self._early.clear()
-        return True
+        if self._engine.connected and reader and reader is not self._reader:
+            self._reader, self._early, self._accepted = reader, {}, Ranges()
+            self._accepted.add(0, reader.number)
+            self._predictor = Predictor(start, reader.number, reader.shape.shortest)
 
     def _open_in_order(self, reader: Keys, record: bytes) -> tuple[int, bytes]:
+        start = self._boundary - len(record)
+        self._follow_keys(start)
         if reader is not self._reader:
             return reader.open_next(record)
-        place = Known(self._boundary - len(record), self._boundary, reader.number)
-        early = self._early.pop(reader.number, None)
-        if early and early.place != place:
-            raise BadPacket("utls: a record was moved")
-        if not early:
-            self._predictor.confirm(place)
-        self._predictor.forget_below(place.end)
-        return (early.kind, early.content) if early else reader.open_next(record)
+        opened = self._early.pop(start, None) or self._open(reader, start, record, reader.number)
+        number = opened.place.number if self._explicit else reader.number
+        if opened.place != (start, self._boundary, number):
+            raise BadPacket("utls: a record was moved or repeated")
+        if self._gaps > MAX_GAPS and self._explicit:
+            raise BadPacket("utls: too many records are missing")
+        self._predictor.forget_below(opened.place.end)
+        return opened.kind, opened.content
 
     def _open_early(self, starts: list[int]) -> None:
         for start in starts:
@@ -92,49 +135,68 @@ class Utls(UnorderedProtocol, Layer):
                 start += size
 
     def _try(self, start: int) -> int:
-        """The size of the record that is confirmed at `start`, or 0."""
+        """The size of the record that is newly confirmed at `start`, or 0."""
         reader, tries = self._reader, min(TRIES_PER_RECORD, MISSES_PER_SEGMENT - self._misses)
-        if not (reader and tries) or self.lost or self._engine.peer_closed:
+        if not (reader and tries) or self.lost or self._engine.peer_closed or start in self._early:
             return 0
         if not (record := self._headers.record_at(start)):
             return 0
-        guesses = self._predictor.guesses(start, len(record))
-        # A copy of a record passes its tag check anywhere, so a number is good only once.
-        unused = (guess for guess in guesses if guess >= reader.number and guess not in self._early)
-        for number in islice(unused, tries):
+        for guess in islice(self._guesses(start, len(record)), tries):
             try:
-                kind, content = reader.open(record, number)
+                opened = self._open(reader, start, record, guess)
             except BadPacket:
                 self._misses += 1
-            else:
-                self._accept(Known(start, start + len(record), number), kind, content)
-                return len(record)
+                continue
+            is_datagram = opened.kind == APPLICATION_DATA
+            self._early[start] = opened._replace(content=b"") if is_datagram else opened
+            if is_datagram:
+                self._datagrams.data_received(opened.content)
+            return len(record)
         return 0
 
-    def _accept(self, place: Known, kind: int, content: bytes) -> None:
+    def _guesses(self, start: int, size: int) -> Iterator[int]:
+        if self._explicit:
+            return iter([0])  # one try, in which the record's own number overrules ours
+        return (n for n in self._predictor.guesses(start, size) if not self._accepted.around(n))
+
+    def _open(self, reader: Keys, start: int, record: bytes, number: int) -> _Opened:
+        """A copy of a record passes its check anywhere, so a number is good only once."""
+        kind = record[0]
+        if self._explicit and isinstance(reader, Cbc) and kind == APPLICATION_DATA:
+            number, content = reader.open_numbered(record)
+        else:
+            kind, content = reader.open(record, number)
+        if not self._accepted.add(number, number + 1):
+            raise BadPacket("utls: a record was moved or repeated")
+        place = Known(start, start + len(record), number)
         self._predictor.confirm(place)
-        is_datagram = kind == APPLICATION_DATA
-        self._early[place.number] = _Early(place, kind, b"" if is_datagram else content)
-        if is_datagram and content:
-            self._datagrams.data_received(content)
+        return _Opened(place, kind, content)
 
 
 class _Records(Framing):
     """The TLS stream's application: a write is one record, and so is each delivery."""
 
-    max_size = MAX_CONTENT
-
-    def __init__(self, below: UnorderedProtocol, application: DatagramProtocol) -> None:
+    def __init__(
+        self, below: UnorderedProtocol, engine: Engine, application: DatagramProtocol, prefix: int
+    ) -> None:
+        """`prefix` is the size of an explicit number, or 0."""
         super().__init__(application)
-        self._below = below
+        self._below, self._engine, self._prefix = below, engine, prefix
+        self.max_size = MAX_CONTENT - prefix
+        self.priority = 0
+        """Of the datagram that is on its way down through TLS, which knows of no priorities."""
 
     @property
     def segment_room(self) -> int:
-        return min(self._below.transport.segment_size - OVERHEAD, MAX_CONTENT)
+        return self._engine.protection.shape.room(self._below.transport.segment_size) - self._prefix
 
     def data_received(self, data: bytes) -> None:
-        self.application.datagram_received(data)
+        if datagram := data[self._prefix :]:
+            self.application.datagram_received(datagram)
 
     def _write(self, datagram: bytes, on_send: OnSend, priority: int) -> None:
-        """Priority counts for nothing: a record's number is its place in the stream (§6.1)."""
+        if self._prefix:
+            assert self._engine.writer
+            datagram = self._engine.writer.number.to_bytes(self._prefix) + datagram
+        self.priority = priority
         self.transport.write(datagram, on_send)

@@ -17,6 +17,9 @@ from protocols.tls.wire import AES_128_GCM_SHA256, TLS_1_3, Ext, Message
 
 MAX_TICKET = 8192
 """A longer one is not kept, so that a ClientHello always fits a record."""
+# §4.2: of what we offer, what each of the server's messages may answer
+_IN_HELLO = {Ext.SUPPORTED_VERSIONS, Ext.KEY_SHARE, Ext.PRE_SHARED_KEY}
+_IN_ENCRYPTED = {Ext.SERVER_NAME, Ext.SUPPORTED_GROUPS, Ext.EARLY_DATA}
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class Client(Endpoint):
 
         answer = wire.ServerHello.decode((yield Message.SERVER_HELLO))
         reply = self._server_share(answer)
+        _check_answers(hello, answer.extensions, _IN_HELLO)
         self._learn_if_resumed(hello, answer)
         with failing_with(Cause.ILLEGAL_PARAMETER):
             schedule.advance(exchange.finish(self.machine, ephemeral.value, reply))
@@ -81,21 +85,22 @@ class Client(Endpoint):
         self._read_with(theirs.value)
 
         choices = wire.read_entries(Reader((yield Message.ENCRYPTED_EXTENSIONS), "tls: extensions"))
-        accepted = Ext.EARLY_DATA in choices
-        if choices.keys() - hello.extensions.keys() or (accepted and not self.resumed):
-            raise Alert(Cause.UNSUPPORTED_EXTENSION, "the server answered what was not asked")
+        _check_answers(hello, choices, _IN_ENCRYPTED)
+        accepted = self.early_data_accepted = Ext.EARLY_DATA in choices
+        if accepted and not self.resumed:
+            raise Alert(Cause.ILLEGAL_PARAMETER, "the server took early data without the ticket")
         if not self.resumed:
             yield from self._authenticate()
         elif self.writable and not accepted:
             self._end_early_data(ours)
         yield from self._expect_finished(schedule.finished(theirs.value))
-        self._finish(ours, accepted)
+        self._finish(ours)
 
-    def _finish(self, ours: Secret, accepted: bool) -> None:
+    def _finish(self, ours: Secret) -> None:
         schedule = self._schedule
         schedule.advance()
         writing, reading = self._derive(b"c ap traffic"), self._derive(b"s ap traffic")
-        if accepted:
+        if self.early_data_accepted:
             self._send(Message.END_OF_EARLY_DATA, b"")
             self._end_early_data(ours)
             self._early_data.clear()
@@ -133,7 +138,7 @@ class Client(Endpoint):
         offered = Ext.PRE_SHARED_KEY in hello.extensions
         choice = answer.extensions.get(Ext.PRE_SHARED_KEY)
         self.resumed = choice is not None
-        if self.resumed and not (offered and choice == tickets.FIRST_IDENTITY):
+        if self.resumed and choice != tickets.FIRST_IDENTITY:
             raise Alert(Cause.ILLEGAL_PARAMETER, "the server chose a ticket that was not offered")
         if offered and not self.resumed:
             self._schedule.begin()
@@ -175,3 +180,10 @@ class Client(Endpoint):
             psk = expand_label(self.machine, self._resumption.value, b"resumption", new.nonce)
             terms = Terms(new.lifetime * SECOND, new.age_add, new.max_early_data)
             self._sessions.put(self._config.server_name.encode(), new.ticket, psk, terms)
+
+
+def _check_answers(hello: wire.ClientHello, answers: wire.Extensions, allowed: set[Ext]) -> None:
+    if answers.keys() - hello.extensions.keys():
+        raise Alert(Cause.UNSUPPORTED_EXTENSION, "the server answered what was not asked")
+    if answers.keys() - allowed:
+        raise Alert(Cause.ILLEGAL_PARAMETER, "an extension is in the wrong message")

@@ -20,12 +20,13 @@ class Endpoint(Engine):
     _schedule: Schedule
 
     def __init__(self, machine: Machine, key_log: KeyLog, sessions: SessionCache | None) -> None:
-        super().__init__(machine, Schedule(machine), key_log)
+        super().__init__(machine, Schedule(machine), Protection, key_log)
         self._sessions = sessions
 
     def _on_record(self, record: bytes) -> bytes:
         kind, content = record[0], record[HEADER:]
-        if kind == CHANGE_CIPHER_SPEC and content == b"\x01" and not self.connected:
+        in_handshake = self._client_random and not self.connected
+        if kind == CHANGE_CIPHER_SPEC and content == b"\x01" and in_handshake:
             return b""  # §5: sent only to please middleboxes
         # A peer that failed on our hello has no keys yet for its alert.
         if self.reader and (kind != ALERT or self.connected):

@@ -28,9 +28,15 @@ _WARNING, _FATAL = 1, 2
 class Engine(ABC):
     """An `Alert` ends its use, but for `take_output`, which has the record for the peer."""
 
-    def __init__(self, machine: Machine, schedule: Transcript, key_log: KeyLog) -> None:
+    def __init__(
+        self, machine: Machine, schedule: Transcript, protection: type[Keys], key_log: KeyLog
+    ) -> None:
         self.machine = machine
+        self.protection = protection
+        """What `reader` and `writer` will be: an endpoint speaks one suite."""
         self.connected = self.peer_closed = self.resumed = False
+        self.early_data_accepted = False
+        """By the server. Neither end may then start again as if nothing had been read."""
         self.writable = False
         """Whether `send` may be called, which some handshakes allow before they end."""
         self.reader: Keys | None = None
@@ -65,10 +71,13 @@ class Engine(ABC):
 
     def receive(self, data: bytes) -> Iterator[bytes]:
         """For each record that `data` completes, its application data, which may be empty."""
+        if self.peer_closed:  # RFC 8446 §6.1: whatever follows is ignored
+            return
         try:
             for record in self._splitter.feed(data):
-                if not self.peer_closed:
-                    yield self._on_record(record)
+                yield self._on_record(record)
+                if self.peer_closed:
+                    return
         except Alert as alert:
             if alert.cause is not None:
                 self._write(ALERT, bytes([_FATAL, alert.cause]))
@@ -105,9 +114,11 @@ class Engine(ABC):
         return opened
 
     def _on_content(self, kind: int, content: bytes) -> bytes:
+        if len(content) > records.MAX_CONTENT:
+            raise Alert(Cause.RECORD_OVERFLOW, "a record is too long")
         if kind == HANDSHAKE:
             self._on_handshake(content)
-        elif kind == ALERT:
+        elif kind == ALERT and not (self.connected and self._handshake_bytes):
             self._on_alert(content)
         elif kind == APPLICATION_DATA and self.connected and not self._handshake_bytes:
             return content

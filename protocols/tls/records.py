@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import ClassVar, NamedTuple
 
 from protocols.codec import BadPacket
 from protocols.crypto.symmetric import TAG, AesGcm
@@ -41,8 +42,26 @@ class Splitter:
             yield record
 
 
+class Shape(NamedTuple):
+    """The sizes that protected records can have, with their headers."""
+
+    overhead: int
+    """The least that a record adds to its content."""
+    shortest: int
+    step: int = 1
+
+    def allows(self, size: int) -> bool:
+        return self.shortest <= size <= HEADER + MAX_BODY and not (size - self.shortest) % self.step
+
+    def room(self, size: int) -> int:
+        """The most content that a record of at most `size` bytes holds."""
+        return min(size - (size - self.shortest) % self.step - self.overhead, MAX_CONTENT)
+
+
 class Keys(ABC):
     """What protects one direction's records."""
+
+    shape: ClassVar[Shape]
 
     def __init__(self, machine: Machine, secret: bytes) -> None:
         self.secret = machine.keys.put("tls: traffic secret", secret)
@@ -63,6 +82,8 @@ class Keys(ABC):
 
 class Protection(Keys):
     """TLS 1.3's keys under one traffic secret."""
+
+    shape = Shape(HEADER + 1 + TAG, HEADER + 1 + TAG)
 
     def __init__(self, machine: Machine, secret: bytes) -> None:
         super().__init__(machine, secret)

@@ -10,7 +10,13 @@ from protocols.tls import tickets, wire
 from protocols.tls.alerts import Alert, Cause, failing_with
 from protocols.tls.endpoint import Endpoint
 from protocols.tls.engine import KeyLog, Script
-from protocols.tls.records import APPLICATION_DATA, HANDSHAKE, HEADER, MAX_CONTENT
+from protocols.tls.records import (
+    APPLICATION_DATA,
+    CHANGE_CIPHER_SPEC,
+    HANDSHAKE,
+    HEADER,
+    MAX_CONTENT,
+)
 from protocols.tls.schedule import expand_label
 from protocols.tls.sessions import LIFETIME, SessionCache, Terms
 from protocols.tls.suites import Suite
@@ -44,8 +50,10 @@ class Server(Endpoint):
         config, schedule = self._config, self._schedule
         hello = wire.ClientHello.decode((yield Message.CLIENT_HELLO))
         self._client_random, share = hello.random, self._client_share(hello)
+        _check_ticket_offer(hello)
         sessions = self._sessions if _can_resume(hello) else None
         early = self._redeem(sessions, hello) if sessions else None
+        self.early_data_accepted = early is not None
         self._skipping = Ext.EARLY_DATA in hello.extensions and not early
         self._exchange_keys(hello, share)
         theirs, ours = self._derive(b"c hs traffic"), self._derive(b"s hs traffic")
@@ -76,8 +84,6 @@ class Server(Endpoint):
         """Spend the hello's ticket, if it is good. Return the early data's secret, to accept it."""
         if Ext.PRE_SHARED_KEY not in hello.extensions:
             return None
-        if list(hello.extensions)[-1] != Ext.PRE_SHARED_KEY:
-            raise Alert(Cause.ILLEGAL_PARAMETER, "the ticket is not the last extension")
         offer, schedule = tickets.Offer.decode(hello.extensions[Ext.PRE_SHARED_KEY]), self._schedule
         if not (session := sessions.get(offer.ticket)):
             return None
@@ -135,6 +141,8 @@ class Server(Endpoint):
         random = self.machine.random(32)
         answer = wire.ServerHello(random, hello.session_id, AES_128_GCM_SHA256, choices)
         self._send(Message.SERVER_HELLO, answer.encode())
+        if hello.session_id:  # §D.4: the client wants to look like TLS 1.2
+            self._write(CHANGE_CIPHER_SPEC, b"\x01")
         self._schedule.advance(shared)
 
     def _client_share(self, hello: wire.ClientHello) -> bytes:
@@ -152,10 +160,21 @@ class Server(Endpoint):
         if (
             AES_128_GCM_SHA256 not in hello.cipher_suites
             or suite.signature.code not in wire.read_codes(offered(Ext.SIGNATURE_ALGORITHMS), 2)
+            or suite.exchange.code not in wire.read_codes(offered(Ext.SUPPORTED_GROUPS), 2)
             or suite.exchange.code not in shares
         ):
             raise Alert(Cause.HANDSHAKE_FAILURE, f"the client did not offer suite {suite.name}")
         return shares[suite.exchange.code]
+
+
+def _check_ticket_offer(hello: wire.ClientHello) -> None:
+    """§4.2.9 and §4.2.11, which bind a server that keeps no sessions too."""
+    if Ext.PRE_SHARED_KEY not in hello.extensions:
+        return
+    if Ext.PSK_KEY_EXCHANGE_MODES not in hello.extensions:
+        raise Alert(Cause.MISSING_EXTENSION, "the client sent a ticket and no mode for it")
+    if list(hello.extensions)[-1] != Ext.PRE_SHARED_KEY:
+        raise Alert(Cause.ILLEGAL_PARAMETER, "the ticket is not the last extension")
 
 
 def _can_resume(hello: wire.ClientHello) -> bool:

@@ -104,7 +104,8 @@ class TlsStream(Layer):
             while self._held and not self._lost:
                 self._send(*self._held[0])  # a write that this prompts must still queue behind
                 self._held.popleft()
-            self.resume_writing()
+            if not self._lost:
+                self.resume_writing()
         if self._closing:
             self.close()
 

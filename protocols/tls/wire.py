@@ -138,12 +138,14 @@ class Certificate:
     @classmethod
     def decode(cls, body: bytes) -> "Certificate":
         reader = Reader(body, "tls: Certificate")
-        reader.vector(1)
+        unasked = reader.vector(1)  # a request's context, and below, extensions
         entries, chain = reader.nested(3), []
         reader.end()
         while entries:
             chain.append(entries.vector(3))
-            entries.vector(2)
+            unasked += entries.vector(2)
+        if unasked:
+            raise BadPacket("tls: Certificate answers what was not asked")
         return cls(tuple(chain))
 
 

@@ -44,7 +44,7 @@ class Client(Endpoint):
     ) -> None:
         super().__init__(machine, config.suite, config.key_log, sessions)
         self._config = config
-        self._cache_key = config.server_name.encode()
+        self._file_under(CLIENT, config.root, config.server_name.encode())
 
     def _handshake(self) -> Script:
         session = self._sessions.get(self._cache_key) if self._sessions else None

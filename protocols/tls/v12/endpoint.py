@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from protocols.codec import vector
 from protocols.runtime import Machine, Secret
 from protocols.tls.alerts import Alert, Cause
 from protocols.tls.engine import Engine, KeyLog, Script
@@ -21,7 +22,7 @@ class Endpoint(Engine):
     def __init__(
         self, machine: Machine, suite: Suite, key_log: KeyLog, sessions: SessionCache | None
     ) -> None:
-        super().__init__(machine, Schedule(machine), key_log)
+        super().__init__(machine, Schedule(machine), suite.protection, key_log)
         self._suite, self._sessions = suite, sessions
         self._server_random = self._cache_key = b""
         self._pending: dict[bytes, Secret] = {}  # each side's keys, until its ChangeCipherSpec
@@ -59,13 +60,17 @@ class Endpoint(Engine):
 
     def _finish(self, side: bytes) -> None:
         self._write(CHANGE_CIPHER_SPEC, b"\x01")
-        self._set_writer(self._suite.protection(self.machine, self._pending[side].value))
+        self._set_writer(self.protection(self.machine, self._pending[side].value))
         self._send(Message.FINISHED, self._schedule.finished(side))
 
     def _await_finish(self, side: bytes) -> Script:
         yield Message.CHANGE_CIPHER_SPEC
-        self._set_reader(self._suite.protection(self.machine, self._pending[side].value))
+        self._set_reader(self.protection(self.machine, self._pending[side].value))
         yield from self._expect_finished(self._schedule.finished(side))
+
+    def _file_under(self, side: bytes, root: bytes | None, name: bytes) -> None:
+        """A session resumes only in its role, its suite and its trust in the peer (§7.4.1.3)."""
+        self._cache_key = side + self._suite.code.to_bytes(2) + vector(3, root or b"") + name
 
     def _remember(self, session_id: bytes) -> None:
         if self._sessions and session_id:

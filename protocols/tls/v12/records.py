@@ -6,9 +6,11 @@ from typing import ClassVar
 from protocols.codec import BadPacket
 from protocols.crypto.symmetric import TAG, AesCbc, AesGcm, mac
 from protocols.runtime import Machine
-from protocols.tls.records import HEADER, MAX_CONTENT, Keys, header
+from protocols.tls.records import HEADER, MAX_CONTENT, Keys, Shape, header
 
 _KEY, _SALT, _NONCE, _MAC, _BLOCK = 16, 4, 8, 20, AesCbc.BLOCK
+NUMBER = 8
+"""The size of a record's number."""
 
 
 class Protection(Keys):
@@ -22,13 +24,14 @@ def _covered(number: int, start: bytes, size: int) -> bytes:
     """What a MAC or a tag covers beside the content: the number, type, version and length."""
     if not 0 <= size <= MAX_CONTENT:
         raise BadPacket("tls: bad record length")
-    return number.to_bytes(8) + start[:3] + size.to_bytes(2)
+    return number.to_bytes(NUMBER) + start[:3] + size.to_bytes(2)
 
 
 class Gcm(Protection):
     """RFC 5288 §3. Our explicit nonce is the record's number; a peer's may be anything."""
 
     sizes = (_KEY, _SALT)
+    shape = Shape(HEADER + _NONCE + TAG, HEADER + _NONCE + TAG)
 
     def __init__(self, machine: Machine, secret: bytes) -> None:
         super().__init__(machine, secret)
@@ -50,6 +53,7 @@ class Cbc(Protection):
     """§6.2.3.2: HMAC-SHA1, then padding, then AES-128 under an IV that the record carries."""
 
     sizes = (_MAC, _KEY)
+    shape = Shape(HEADER + _BLOCK + _MAC + 1, HEADER + 3 * _BLOCK, _BLOCK)
 
     def __init__(self, machine: Machine, secret: bytes) -> None:
         super().__init__(machine, secret)
@@ -64,6 +68,16 @@ class Cbc(Protection):
         return header(kind, len(body)) + body
 
     def open(self, record: bytes, number: int) -> tuple[int, bytes]:
+        return record[0], self._open(record, number)[1]
+
+    def open_numbered(self, record: bytes) -> tuple[int, bytes]:
+        """The number and the content of a record whose content begins with its own number.
+
+        Only the MAC depends on the number, so it can be read first. An AEAD allows no such thing.
+        """
+        return self._open(record, None)
+
+    def _open(self, record: bytes, number: int | None) -> tuple[int, bytes]:
         iv, body = record[HEADER : HEADER + _BLOCK], record[HEADER + _BLOCK :]
         if len(body) <= _MAC or len(body) % _BLOCK:
             raise BadPacket("tls: bad record length")
@@ -73,9 +87,11 @@ class Cbc(Protection):
         # Bad padding still costs a MAC and gives the same error, so that it is no oracle.
         end = len(inner) - (padding if padded else 0)
         content, tag = inner[: end - _MAC], inner[end - _MAC : end]
+        if number is None:
+            number = int.from_bytes(inner[:NUMBER])
         if not (compare_digest(tag, self._mac(number, record, content)) and padded):
             raise BadPacket("tls: bad MAC or padding")
-        return record[0], content
+        return number, content
 
     def _mac(self, number: int, start: bytes, content: bytes) -> bytes:
         covered = _covered(number, start, len(content))

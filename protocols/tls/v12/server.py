@@ -39,13 +39,16 @@ class Server(Endpoint):
         hello, version = ClientHello.decode(body), body[:2]
         self._check(hello, version)
         self._client_random, self._server_random = hello.random, self.machine.random(32)
-        session = self._sessions.get(hello.session_id) if self._sessions else None
+        session, session_id = None, b""
         if self._sessions:
-            self._cache_key = session.id if session else self.machine.random(32)
+            self._file_under(SERVER, self._config.client_root, hello.session_id)
+            session = self._sessions.get(self._cache_key)
+            session_id = session.id if session else self.machine.random(32)
+            self._file_under(SERVER, self._config.client_root, session_id)
         choices = dict(wire.SAFEGUARDS)
         if isinstance(self._suite.exchange, Ecdhe) and Ext.EC_POINT_FORMATS in hello.extensions:
             choices[Ext.EC_POINT_FORMATS] = wire.UNCOMPRESSED
-        answer = ServerHello(self._server_random, self._cache_key, self._suite.code, choices)
+        answer = ServerHello(self._server_random, session_id, self._suite.code, choices)
         self._send(Message.SERVER_HELLO, answer.encode())
 
         if session:  # Figure 2

@@ -10,7 +10,16 @@ from protocols.codec import Reader
 from protocols.crypto.certificates import issue
 from protocols.crypto.exchange import X25519
 from protocols.runtime import MS
-from protocols.tls import SUITES, Alert, Client, ClientConfig, Server, ServerConfig, SessionCache
+from protocols.tls import (
+    SUITES,
+    Alert,
+    Client,
+    ClientConfig,
+    Server,
+    ServerConfig,
+    SessionCache,
+    TlsStream,
+)
 from protocols.tls.records import APPLICATION_DATA, HANDSHAKE, Protection
 from protocols.tls.schedule import Schedule, expand_label
 from protocols.tls.server import MAX_EARLY_DATA
@@ -249,6 +258,34 @@ def test_an_application_may_write_and_close_at_once_whether_or_not_it_is_rejecte
     assert [bytes(each.data) for each in accepted] == [b"", b"ping"]
     assert accepted[1].eof and hasty.eof and not hasty.error
     assert [time // (100 * MS) for time in sent] == [name in ("tls13", "utls")]
+
+
+def test_an_application_that_aborts_as_its_held_data_leaves_is_not_resumed():
+    class Fickle(Recorder):
+        def connection_made(self, transport):
+            transport.write(bytes(MAX_EARLY_DATA))
+            transport.write(b"held", lambda: transport.abort(ValueError("never mind")))
+
+        def resume_writing(self):
+            assert not self.lost
+
+    class Wire(Recorder):
+        def write(self, data, on_send=None):
+            self.data += data
+            if on_send:
+                on_send()
+
+        def abort(self, error):
+            stream.connection_lost(error)
+
+    ends, fickle, wire = Ends(), Fickle(), Wire()
+    shake(ends.new_client(), ends.new_server())
+    engine = Client(ends.client, ClientConfig(SUITE, NAME, IDENTITY.root), ends.mine)
+    stream, server = TlsStream(ends.client, engine, fickle), ends.new_server()
+    stream.connection_made(wire)
+    list(server.receive(bytes(wire.data)))
+    stream.data_received(server.take_output())
+    assert "never mind" in str(fickle.error)
 
 
 @pytest.mark.conformance

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -12,9 +13,17 @@ from protocols.crypto.exchange import X25519
 from protocols.crypto.signatures import EcdsaP256, Ed25519
 from protocols.tls import SUITES, Alert, Client, ClientConfig, Server, ServerConfig, TlsStream
 from protocols.tls.alerts import Cause
-from protocols.tls.records import HANDSHAKE, Protection
+from protocols.tls.records import HANDSHAKE, MAX_CONTENT, Protection, Splitter, header
 from protocols.tls.schedule import Schedule
-from protocols.tls.wire import Message, frame
+from protocols.tls.wire import (
+    Certificate,
+    ClientHello,
+    Ext,
+    Message,
+    ServerHello,
+    encode_entries,
+    frame,
+)
 from sim.capture import Capture
 from tests.protocols.tls.peers import (
     NAME,
@@ -128,6 +137,86 @@ def test_a_wrong_finished_fails():
     forged = Protection(machine(), theirs.reader.secret.value)
     with pytest.raises(Alert, match="Finished is wrong"):
         list(theirs.receive(forged.seal(HANDSHAKE, frame(Message.FINISHED, bytes(32)))))
+
+
+def cause_of_failure(engine, data):
+    with pytest.raises(Alert) as failure:
+        list(engine.receive(data))
+    return failure.value.cause
+
+
+def in_clear(kind, body):
+    return header(HANDSHAKE, 4 + len(body)) + frame(kind, body)
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+@pytest.mark.parametrize(
+    ("extension", "cause"),
+    [(99, Cause.UNSUPPORTED_EXTENSION), (Ext.SIGNATURE_ALGORITHMS, Cause.ILLEGAL_PARAMETER)],
+)
+def test_the_server_may_answer_only_what_was_asked_and_only_in_its_place(
+    encrypted, extension, cause
+):
+    ours, theirs = client(), server()
+    carry(ours, theirs)
+    first = next(Splitter().feed(theirs.take_output()))
+    if encrypted:
+        list(ours.receive(first))
+        message = frame(Message.ENCRYPTED_EXTENSIONS, encode_entries({extension: b""}))
+        record = Protection(machine(), ours.reader.secret.value).seal(HANDSHAKE, message)
+    else:
+        hello = ServerHello.decode(first[9:])
+        hello.extensions[extension] = b""
+        record = in_clear(Message.SERVER_HELLO, hello.encode())
+    assert cause_of_failure(ours, record) == cause
+
+
+@pytest.mark.parametrize("body", ["01aa000000", "0000000a000001aa000400630000"])
+def test_a_certificate_with_a_context_or_an_extension_is_refused(body):
+    with pytest.raises(BadPacket, match="not asked"):
+        Certificate.decode(bytes.fromhex(body))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({Ext.SUPPORTED_GROUPS: None}, Cause.MISSING_EXTENSION),
+        ({Ext.PRE_SHARED_KEY: b""}, Cause.MISSING_EXTENSION),
+        ({Ext.PRE_SHARED_KEY: b"", Ext.PSK_KEY_EXCHANGE_MODES: b"\1\1"}, Cause.ILLEGAL_PARAMETER),
+    ],
+)
+def test_a_hello_whose_extensions_do_not_go_together_fails(changes, cause):
+    hello = ClientHello.decode(client().take_output()[9:])
+    kept = {code: body for code, body in (hello.extensions | changes).items() if body is not None}
+    record = in_clear(Message.CLIENT_HELLO, replace(hello, extensions=kept).encode())
+    assert cause_of_failure(server(), record) == cause
+
+
+def test_a_record_that_cannot_come_first_fails():
+    too_long = header(HANDSHAKE, MAX_CONTENT + 1) + bytes(MAX_CONTENT + 1)
+    assert cause_of_failure(server(), too_long) == Cause.RECORD_OVERFLOW
+    assert cause_of_failure(server(), header(20, 1) + b"\x01") == Cause.UNEXPECTED_MESSAGE
+
+
+@pytest.mark.parametrize("we_ask", [False, True])
+def test_only_a_client_with_a_session_id_gets_a_change_cipher_spec(we_ask):
+    ours = server()
+    carry(client() if we_ask else openssl("p256", False), ours)
+    assert list(Splitter().feed(ours.take_output()))[1][0] == (23 if we_ask else 20)
+
+
+def test_close_notify_may_not_cut_a_message_and_what_follows_it_is_ignored():
+    for cut in (False, True):
+        ours, theirs = client(), server()
+        shake(ours, theirs)
+        start = ours.writer.seal(HANDSHAKE, bytes([Message.KEY_UPDATE])) if cut else b""
+        ours.close()
+        stream = start + ours.take_output() + b"not TLS"
+        if cut:
+            assert cause_of_failure(theirs, stream) == Cause.UNEXPECTED_MESSAGE
+        else:
+            assert [*theirs.receive(stream), *theirs.receive(b"nor this")] == [b""]
+        assert theirs.peer_closed != cut
 
 
 @given(st.integers(0, 2), st.integers(0, 20_000))

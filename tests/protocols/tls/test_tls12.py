@@ -23,7 +23,7 @@ from protocols.tls.records import APPLICATION_DATA, HANDSHAKE, Splitter, header
 from protocols.tls.v12 import SUITES, Client, ClientConfig, Server, ServerConfig
 from protocols.tls.v12.records import Cbc, Gcm
 from protocols.tls.v12.schedule import prf
-from protocols.tls.wire import ClientHello, Ext, Message, frame
+from protocols.tls.wire import ClientHello, Ext, Message, ServerHello, frame
 from sim import Seeds
 from sim.capture import Capture
 from tests.protocols.tls.peers import (
@@ -317,6 +317,34 @@ def test_a_session_is_not_resumed_after_an_alert_or_by_a_server_that_lost_it():
     with pytest.raises(Alert):
         list(last.receive(header(APPLICATION_DATA, 30) + bytes(30)))
     assert not connect(kept).resumed
+
+
+@pytest.mark.parametrize("change", ["suite", "trust"])
+def test_a_session_does_not_resume_under_other_terms(change):
+    host, user = machine(), identity("rsa", USER)
+    kept, first = SessionCache(host), client("rsa", SessionCache(machine(1)))
+    theirs = server("rsa", kept, host=host)
+    carry(first, theirs)
+    flight = theirs.take_output()
+    session_id = ServerHello.decode(next(Splitter().feed(flight))[9:]).session_id
+    list(first.receive(flight))
+    shake(first, theirs)
+
+    def resumes(suite, **terms):
+        hello = replace(ClientHello.decode(client(suite).take_output()[9:]), session_id=session_id)
+        message, again = frame(Message.CLIENT_HELLO, hello.encode()), server(suite, kept, **terms)
+        list(again.receive(header(HANDSHAKE, len(message)) + message))
+        return again.resumed
+
+    assert not (resumes("p256") if change == "suite" else resumes("rsa", client_root=user.root))
+    assert resumes("rsa")
+
+
+def test_a_client_does_not_resume_with_a_server_that_it_no_longer_trusts():
+    mine, kept = SessionCache(machine(1)), SessionCache(machine(2))
+    shake(client(sessions=mine), server(sessions=kept))
+    wary = client(sessions=mine, root=identity("p256", USER).root)
+    assert_fails((wary, server(sessions=kept)), Cause.BAD_CERTIFICATE)
 
 
 def test_the_cache_is_bounded_and_empty_within_the_hour():
