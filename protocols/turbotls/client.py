@@ -8,13 +8,14 @@ from protocols.ip import Endpoint, Udp
 from protocols.runtime import MS
 from protocols.streams import Layer, OnSend, StreamProtocol, Transport
 from protocols.tcp import Settings, Tcp
+from protocols.tls import TlsStream
 from protocols.tls.records import HEADER
 from protocols.turbotls import wire
 from protocols.turbotls.reassembly import Reassembly
 from protocols.turbotls.retry import Refused, Retry
 
 Secure = Callable[[StreamProtocol], StreamProtocol]
-"""Puts a new TLS client under an application."""
+"""Puts a new client's `TlsStream` under an application."""
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,19 @@ def connect(
         options.on_fallback()
         tcp.connect(server, secure(above), options.tcp)
 
-    _Race(tcp, udp, server, secure(Retry(application, reconnect)), options).start()
+    tls = secure(Retry(application, reconnect))
+    assert isinstance(tls, TlsStream)
+    _Race(tcp, udp, server, tls, options).start()
 
 
 class _Race(Layer):
     """The transport under TLS. Its first writes are the ClientHello and any early data."""
 
     def __init__(
-        self, tcp: Tcp, udp: Udp, server: Endpoint, tls: StreamProtocol, options: ClientOptions
+        self, tcp: Tcp, udp: Udp, server: Endpoint, tls: TlsStream, options: ClientOptions
     ) -> None:
         super().__init__(tls)
-        self._tcp, self._server, self._options = tcp, server, options
+        self._tcp, self._server, self._options, self._engine = tcp, server, options, tls.engine
         self._runtime, self._socket = tcp.runtime, udp.bind(self)
         self._id = self._runtime.random(wire.ID_SIZE)
         self._room = wire.room(udp.max_payload)
@@ -106,7 +109,7 @@ class _Race(Layer):
     def abort(self, error: Exception) -> None:
         if self._has_tcp:
             self.transport.abort(error)
-        else:
+        elif self._racing:
             self.connection_lost(error)
 
     def datagram_received(self, data: bytes, sender: Endpoint) -> None:
@@ -130,8 +133,10 @@ class _Race(Layer):
     def data_received(self, data: bytes) -> None:
         first, self._heard = not self._heard, True
         refused = first and not self._fell_back and data[:1] == wire.REFUSAL
-        starts_again = refused or (first and self._fell_back)
-        if starts_again and self._has_early_data and self._runtime.now >= self._forgotten_at:
+        is_late = self._runtime.now >= self._forgotten_at
+        if refused and self._has_early_data and self._engine.early_data_accepted:
+            self.transport.abort(ConnectionError("the server took the early data, then forgot it"))
+        elif first and self._fell_back and self._has_early_data and is_late:
             self.transport.abort(TimeoutError("too late to learn whether the early data was taken"))
         elif refused:
             self.transport.abort(Refused("the server had forgotten the UDP handshake"))

@@ -50,7 +50,7 @@ class Handshake(Layer):
         if self.alive:
             tls.data_received(bytes(self.hello.buffer))
         tls.record_size = MAX_CONTENT
-        self.took_early_data = tls.engine.writable
+        self.took_early_data = tls.engine.early_data_accepted
         flight = (self._flight or b"")[: self._budget if self.took_early_data else None]
         self._by_udp = len(flight)
         self._replies += wire.fragment(connection_id, flight, room)

@@ -1,7 +1,7 @@
 """Starting again with plain TLS when the server refuses, unseen by the application.
 
-A server refuses only a handshake of which it has read nothing that the application wrote, early
-data included, so writing it again cannot run a request twice.
+A server that refuses has read nothing from TCP, and a refusal is no `Refused` if it accepted early
+data by UDP. So writing everything again cannot run a request twice.
 """
 
 from collections.abc import Callable
@@ -25,11 +25,15 @@ class Retry(Layer):
         self._written: bytearray | None = bytearray()  # None once no retry is possible
         self._unsent: list[Callable[[], None]] = []
         self._made = self._waiting = self._closed = False
+        self._abandoned: Exception | None = None  # the application's error, if it did not wait
 
     def connection_made(self, transport: Transport) -> None:
         if not self._made:
             self._made = True
             super().connection_made(transport)
+            return
+        if self._abandoned:
+            transport.abort(self._abandoned)
             return
         written, self._written = self._written or b"", None
         self.transport, self._waiting = transport, False
@@ -44,10 +48,11 @@ class Retry(Layer):
 
     def connection_lost(self, error: Exception | None) -> None:
         if isinstance(error, Refused) and self._written is not None:
-            self._waiting = True
-            self.application.pause_writing()
             self._reconnect(self)
-        else:
+            if self._made:
+                self._waiting = True
+                self.application.pause_writing()
+        elif not self._abandoned:
             super().connection_lost(error)
 
     def write(self, data: bytes, on_send: OnSend = None) -> None:
@@ -64,6 +69,13 @@ class Retry(Layer):
         self._closed = True
         if not self._waiting:
             super().close()
+
+    def abort(self, error: Exception) -> None:
+        if not self._waiting:
+            super().abort(error)
+        elif not self._abandoned:  # there is no transport to abort until the new handshake ends
+            self._abandoned = error
+            self.application.connection_lost(error)
 
     def _report_sent(self) -> None:
         while self._unsent:

@@ -10,7 +10,7 @@ from netmodels.delay import Duplication, Reordering
 from netmodels.loss import RandomLoss
 from protocols.ip.wire import TCP, UDP, Packet
 from protocols.runtime import MS, SECOND
-from protocols.turbotls import wire
+from protocols.turbotls import Server, wire
 from sim import Seeds
 from tests.support import FAST, Pair, Recorder, Tamper, exchange
 
@@ -99,7 +99,19 @@ def test_it_runs_once_when_rejected_early_data_meets_a_refusal():
 def test_it_fails_and_is_not_repeated_once_the_server_may_have_forgotten(replies_lost, monkeypatch):
     monkeypatch.setattr(wire, "EARLY_LIFETIME", 5 * SECOND)
     pair = Revisit(lambda up, kind, time: time < 20 if kind == TCP else replies_lost and not up)
-    assert "too late" in str(pair.visit().error) and pair.runs == 1
+    reason = "too late" if replies_lost else "took the early data"
+    assert reason in str(pair.visit().error) and pair.runs == 1
+
+
+def test_a_prompt_refusal_does_not_repeat_early_data_that_was_accepted(monkeypatch):
+    """The server loses the handshake after it read the request, and before it answered."""
+    pair, seen, client = Revisit(), Recorder(), Recorder(b"ping")
+    pair.accept = lambda: pair.accepted.append(1) or seen
+    monkeypatch.setattr(Server, "claim", lambda *_: None)
+    pair.protocol.connect(pair.client, pair.server.address, client)
+    pair.run(1)
+    assert "took the early data" in str(client.error)
+    assert (seen.data, len(pair.accepted)) == (b"ping", 1)
 
 
 def test_a_server_application_that_fails_on_early_data_is_not_run_again():
@@ -128,6 +140,11 @@ def test_a_client_may_give_up_before_its_syn(after_sending):
                 transport.write(b"ping", lambda: transport.abort(error))
             else:
                 transport.abort(error)
+                transport.abort(error)
+
+        def connection_lost(self, error):
+            assert not self.lost
+            super().connection_lost(error)
 
     pair, fickle, error = Revisit(), Fickle(), ValueError("never mind")
     pair.protocol.connect(pair.client, pair.server.address, fickle)

@@ -1,4 +1,6 @@
 from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -14,12 +16,12 @@ from protocols.ip.wire import TCP, UDP, Datagram, Packet
 from protocols.runtime import MS
 from protocols.tcp.wire import SYN, Segment
 from protocols.tls import Client
-from protocols.turbotls import wire
+from protocols.turbotls import ClientOptions, Server, connect, wire
 from protocols.turbotls.handshake import ENTRY_BYTES
 from protocols.turbotls.layers import TurboFragment
 from protocols.turbotls.reassembly import Reassembly
 from sim import Seeds
-from tests.support import FAST, Pair, Tamper, exchange
+from tests.support import FAST, Pair, Recorder, Tamper, exchange
 
 ID = bytes(range(12))
 SERVICE = Service(b"ping", b"pong")
@@ -172,6 +174,43 @@ def test_a_forgotten_handshake_is_retried_and_the_request_runs_once():
     assert requester.complete and protocol.fallback == "tls13"
     assert pair.server.counters["turbotls: unknown id"] == 1
     assert sum(application.received for application in accepted) == len(b"ping")
+
+
+def test_a_client_that_gives_up_during_the_retry_sends_nothing(monkeypatch):
+    class Impatient(Recorder):
+        def pause_writing(self):
+            self.transport.abort(error)
+
+        def connection_lost(self, error):
+            assert not self.lost
+            super().connection_lost(error)
+
+    pair, client, error, accepted = Pair(), Impatient(b"ping"), ValueError("never mind"), []
+    protocol, service = contender("turbotls")(Options(), Seeds()), SimpleNamespace()
+    service.accept = lambda: accepted.append(Recorder()) or accepted[-1]
+    protocol.serve(pair.server, service)
+    monkeypatch.setattr(Server, "claim", lambda *_: None)
+    protocol.connect(pair.client, pair.server.address, client)
+    pair.run(1)
+    assert client.error is error and [each.data for each in accepted] == [b"", b""]
+    assert pair.client.memory.used == 0
+
+
+def test_a_refusal_before_the_flight_is_retried_too():
+    pair, protocol = Pair(), contender("turbotls")(Options(), Seeds())
+    plain = contender("tls13")(Options(), Seeds())
+    plain.serve(pair.server, SERVICE)
+    servers = [Recorder(wire.REFUSAL), plain.server_side(pair.server, SERVICE.accept())]
+    pair.server.tcp.listen(protocol.port, lambda: servers.pop(0))
+    requester = Requester(pair.client, SERVICE, lambda: None)
+    options = ClientOptions(1000, wait=1000 * MS)
+    secure, server = (
+        partial(protocol.client_side, pair.client),
+        (pair.server.address, protocol.port),
+    )
+    connect(pair.client.tcp, pair.client.udp, server, requester, secure, options)
+    pair.run(1)
+    assert requester.complete
 
 
 def test_the_port_serves_plain_tls_too():
