@@ -7,7 +7,7 @@ from netmodels.loss import RandomLoss, ScriptedLoss
 from protocols.minion import Mstcp, MultistreamProtocol, cobs, sequencing
 from protocols.minion.mstcp import HEADER
 from protocols.tcp import Settings
-from tests.protocols.minion.bench import UTCP, Ends
+from tests.protocols.minion.bench import UTCP, Courier, Ends, mistreat
 from tests.support import FAST
 
 CHUNK = 1424
@@ -71,6 +71,21 @@ def test_each_stream_keeps_its_order_through_loss(protocol, settings):
     ends.run(300)
     assert streams.messages == sent and streams.eof and not streams.error
     assert ends.server.memory.used == ends.client.memory.used == 0
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_messages_out_are_the_messages_in_however_the_stream_is_cut(seed):
+    ends, random, sent, written = Ends("ucobs"), Random(seed), defaultdict(list), []
+    sender, streams = multistream(ends)
+    ends.outbox.transport.transport.write = lambda record, *_: written.append(record)
+    for stream in random.choices(range(4), k=20):
+        pieces = random.choices([b"\0", b"\xff", b"\x17\x03\x03\0\x20"], k=random.randint(1, 900))
+        sent[stream].append(b"".join(pieces))
+        sender.send(stream, sent[stream][-1])
+    courier = Courier(ends.receiver, b"".join(written))
+    for start, end in mistreat(random, len(courier.stream)):
+        courier.bring(start, end)
+    assert streams.messages == sent and not streams.partial
 
 
 def test_a_loss_holds_up_only_its_own_stream():
