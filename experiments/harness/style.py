@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import matplotlib as mpl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from experiments.harness.errors import InputError, make_folder
 
@@ -57,6 +59,15 @@ def styled() -> Iterator[None]:
         }
     ):
         yield
+
+
+def log_scale(axes: Axes, names: str) -> None:
+    """For "x", "y" or "xy", with plain numbers at the ticks."""
+    for name in names:
+        axes.set(**{f"{name}scale": "log"})
+        axis = axes.xaxis if name == "x" else axes.yaxis
+        axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+        axis.set_minor_formatter(NullFormatter())
 
 
 def check_destination(path: Path) -> None:

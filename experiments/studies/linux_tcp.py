@@ -6,13 +6,12 @@ from typing import Literal
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
 from pydantic import Field
 
 from experiments.contenders import Options
 from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
-from experiments.harness.style import FAILURE, FAINT, INK, PALETTE
+from experiments.harness.style import FAILURE, FAINT, INK, PALETTE, log_scale
 from experiments.workloads.bulk import tcp_flow
 from netmodels.loss import RandomLoss, ScriptedLoss
 from netmodels.path import Path
@@ -133,12 +132,11 @@ def agreement(table: pd.DataFrame) -> Figure:
     right.fill_between([0, 4], [0, 3.2], [0, 4.8], color=FAINT, lw=0, zorder=0)
     for axes, ends in ((left, (0.03, 8)), (right, (0, 4))):
         axes.plot(ends, ends, color=INK, lw=0.5, zorder=1)
-    left.set(xscale="log", yscale="log", xlabel="Linux (s)", ylabel="firstflight (s)")
-    middle.set(xscale="log", xlabel="Linux (s)", ylabel="firstflight less Linux (%)")
+    left.set(xlabel="Linux (s)", ylabel="firstflight (s)")
+    middle.set(xlabel="Linux (s)", ylabel="firstflight less Linux (%)")
     right.set(xlabel="Linux (Mbit/s)", ylabel="firstflight (Mbit/s)")
-    for axis in (left.xaxis, left.yaxis, middle.xaxis):
-        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axis.set_minor_formatter(NullFormatter())
+    log_scale(left, "xy")
+    log_scale(middle, "x")
     left.set_title("Time to the last byte")
     middle.set_title("Its error")
     right.set_title("Goodput under random loss")

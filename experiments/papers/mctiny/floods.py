@@ -17,9 +17,9 @@ from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
-from experiments.harness.style import INK, PALETTE
+from experiments.harness.style import INK, PALETTE, log_scale
 from experiments.papers.mctiny.attacks import PORT, connect_and_idle, honest_visit, send_syn
-from experiments.papers.mctiny.testbed import CPU, PATH, SERVICE, plain_log_scale
+from experiments.papers.mctiny.testbed import CPU, PATH, SERVICE
 from experiments.workloads.attackers import repeat
 from experiments.workloads.visits import Visit
 from protocols.runtime import SECOND
@@ -108,7 +108,7 @@ def floods(table: DataFrame) -> Figure:
         served = 100 * rows["served"] / rows["clients"]
         axes.plot(rows["load"], served, marker=marker, color=shade, mfc="none", label=label)
     axes.plot(PAPER_LOAD, 1, "D", ms=4, mfc="white", mec=INK, label="The paper's bound: 1%")
-    plain_log_scale(axes, "x")
+    log_scale(axes, "x")
     axes.set_xlabel("The attacker's SYNs in a round trip, over the size of the SYN queue")
     axes.set(ylabel="Honest clients served at once (%)", ylim=(-5, 105))
     axes.grid()

@@ -14,9 +14,9 @@ from experiments.contenders import Options
 from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.stats import percentile
-from experiments.harness.style import FAILURE, INK, colour, marker
+from experiments.harness.style import FAILURE, INK, colour, log_scale, marker
 from experiments.papers.mctiny.buffering import UPLOAD
-from experiments.papers.mctiny.testbed import CPU, PATH, Testbed, path_with, plain_log_scale
+from experiments.papers.mctiny.testbed import CPU, PATH, Testbed, path_with
 from netmodels.loss import RandomLoss
 from protocols.runtime import MS, SECOND
 from sim import Seeds
@@ -96,7 +96,7 @@ def latency(table: DataFrame) -> Figure:
     )
     by_loss.update_datalim([(0, 1), (found["loss_percent"].max(), 1)])  # even where all failed
     by_loss.autoscale_view()
-    plain_log_scale(by_loss, "y")
+    log_scale(by_loss, "y")
     figure.legend(*by_rtt.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     figure.suptitle("The time to agree a key, at 100 Mbit/s")
     return figure

@@ -15,10 +15,10 @@ from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
-from experiments.harness.style import INK, PALETTE, colour, marker
+from experiments.harness.style import INK, PALETTE, colour, log_scale, marker
 from experiments.papers.mctiny.attacks import PORT, connect_and_idle, honest_visit, send_syn
 from experiments.papers.mctiny.buffering import UPLOAD, KeyBuffer
-from experiments.papers.mctiny.testbed import CPU, PATH, SERVICE, Testbed, plain_log_scale
+from experiments.papers.mctiny.testbed import CPU, PATH, SERVICE, Testbed
 from experiments.workloads.attackers import spoofed_address
 from experiments.workloads.visits import Visit
 from protocols.runtime import SECOND, US
@@ -134,7 +134,7 @@ def memory(table: DataFrame) -> Figure:
     held.set_ylabel("Server memory held for attackers (MB)")
     served.set(ylabel="Honest clients served (%)", ylim=(-5, 105))
     for axes in (held, served):
-        plain_log_scale(axes, "x")
+        log_scale(axes, "x")
         axes.set_xlabel("Attackers")
         axes.grid()
     figure.legend(loc="outside lower center", ncols=2)

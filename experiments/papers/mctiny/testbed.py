@@ -4,9 +4,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
-from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
-
 from experiments.contenders import Options
 from experiments.contenders.mctiny import McTiny
 from experiments.workloads.request import Service
@@ -104,12 +101,3 @@ def path_with(rtt_ms: int, loss: Loss) -> Path:
     """The paper's path at another RTT, with this loss each way."""
     link = replace(PATH.up, delay=rtt_ms * MS // 2)
     return replace(PATH, up=link, down=link).with_faults((loss,), (loss,))
-
-
-def plain_log_scale(axes: Axes, *names: str) -> None:
-    """Of "x", "y" or both."""
-    for name in names:
-        axes.set(**{f"{name}scale": "log"})
-        axis = axes.xaxis if name == "x" else axes.yaxis
-        axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-        axis.set_minor_formatter(NullFormatter())
