@@ -5,6 +5,7 @@ data by UDP. So writing everything again cannot run a request twice.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from protocols.streams import Layer, OnSend, StreamProtocol, Transport
 
@@ -24,7 +25,7 @@ class Retry(Layer):
         self._reconnect = reconnect
         self._written: bytearray | None = bytearray()  # None once no retry is possible
         self._unsent: list[Callable[[], None]] = []
-        self._made = self._waiting = self._closed = False
+        self._made = self._waiting = self._closed = self._paused = False
         self._abandoned: Exception | None = None  # the application's error, if it did not wait
 
     def connection_made(self, transport: Transport) -> None:
@@ -37,10 +38,22 @@ class Retry(Layer):
             return
         written, self._written = self._written or b"", None
         self.transport, self._waiting = transport, False
-        transport.write(bytes(written), self._report_sent)
+        owed, self._unsent = self._unsent, []
+        transport.write(bytes(written), partial(_call_all, owed))
         if self._closed:
             transport.close()
-        self.application.resume_writing()
+        self.resume_writing()
+
+    def pause_writing(self) -> None:
+        """The old connection, the wait and the new connection may each ask for the same pause."""
+        if not self._paused:
+            self._paused = True
+            super().pause_writing()
+
+    def resume_writing(self) -> None:
+        if self._paused:
+            self._paused = False
+            super().resume_writing()
 
     def data_received(self, data: bytes) -> None:
         self._written = None
@@ -51,19 +64,19 @@ class Retry(Layer):
             self._reconnect(self)
             if self._made:
                 self._waiting = True
-                self.application.pause_writing()
+                self.pause_writing()
         elif not self._abandoned:
             super().connection_lost(error)
 
     def write(self, data: bytes, on_send: OnSend = None) -> None:
         if self._written is not None:
             self._written += data
+        self._unsent += [on_send] if on_send else []
         if self._waiting:
-            self._unsent += [on_send] if on_send else []
             return
         if self._written and len(self._written) > MAX_REPLAY:
             self._written = None
-        super().write(data, on_send)
+        super().write(data, partial(self._on_sent, on_send) if on_send else None)
 
     def close(self) -> None:
         self._closed = True
@@ -77,6 +90,11 @@ class Retry(Layer):
             self._abandoned = error
             self.application.connection_lost(error)
 
-    def _report_sent(self) -> None:
-        while self._unsent:
-            self._unsent.pop(0)()
+    def _on_sent(self, on_send: Callable[[], None]) -> None:
+        self._unsent.remove(on_send)
+        on_send()
+
+
+def _call_all(callbacks: list[Callable[[], None]]) -> None:
+    for callback in callbacks:
+        callback()
