@@ -8,7 +8,7 @@ import wave
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ctypes.util import find_library
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from itertools import cycle, islice
 from math import isnan
@@ -103,8 +103,10 @@ def _codec(role: str) -> Iterator[tuple[_Pointer, object]]:
         getattr(speex, f"speex_{role}_destroy")(state)
 
 
-def encode(samples: Samples) -> list[bytes]:
-    """A frame for each 20 ms, at Speex's best quality."""
+@lru_cache(1)
+def encode(pcm: bytes) -> tuple[bytes, ...]:
+    """A frame for each 20 ms of samples, at Speex's best quality."""
+    samples = np.frombuffer(pcm, np.int16)
     speex, frames, coded = _speex(), [], ctypes.create_string_buffer(_MOST_CODED)
     with _codec("encoder") as (state, bits):
         speex.speex_encoder_ctl(state, _SET_QUALITY, ctypes.byref(ctypes.c_int(_BEST)))
@@ -113,7 +115,7 @@ def encode(samples: Samples) -> list[bytes]:
             speex.speex_encode_int(state, frame.ctypes, bits)
             size = speex.speex_bits_write(bits, coded, _MOST_CODED)
             frames.append(coded.raw[:size])
-    return frames
+    return tuple(frames)
 
 
 def decode(frames: Sequence[bytes | None]) -> Samples:

@@ -1,0 +1,173 @@
+"""The voice call, its scoring, and the two experiments that use them."""
+
+import subprocess
+import sys
+import wave
+from math import inf
+
+import numpy as np
+import pytest
+from pandas import DataFrame
+
+import experiments
+from experiments.harness.errors import InputError
+from experiments.papers.minion import voice, voice_quality
+from experiments.workloads import speech
+from experiments.workloads.voice import Call, bursts, call
+from netmodels.presets import PATHS
+from protocols.runtime import MS, SECOND
+from sim import Network, Profile, Seeds
+from tests.support import ROOT, Tamper
+
+PATH = PATHS["minion-voice"][0]
+SHORT = {"stage_seconds": 2, "short_stage_seconds": 2, "trials": 1}
+scoring = pytest.mark.skipif(
+    not (speech.can_score() and speech.DEFAULT_SPEECH.exists()),
+    reason="needs libspeex, pesq and pocketsphinx-testdata",
+)
+
+
+def run_call(carrier, path=PATH, competitors=(), seed=0):
+    network = Network(path, Profile.named("free"), Seeds(seed))
+    return call(network, carrier, 3 * SECOND, competitors)
+
+
+def write_wav(path, samples, rate=16_000, width=2, channels=1):
+    with wave.open(str(path), "wb") as file:
+        file.setparams((channels, width, rate, 0, "NONE", ""))
+        file.writeframes(np.repeat(np.asarray(samples, np.int16), channels).tobytes())
+    return path
+
+
+def tone(seconds, rate=16_000):
+    return 8000 * np.sin(2 * np.pi * 440 * np.arange(int(seconds * rate)) / rate)
+
+
+@pytest.mark.parametrize(("carrier", "headers"), [("udp", 28), ("tcp", 54), ("ucobs", 56)])
+def test_on_an_idle_path_a_frame_takes_the_delay_and_its_own_bits(carrier, headers):
+    latencies = run_call(carrier).latencies
+    assert len(latencies) == 150
+    expected = 30 * MS + (640 + headers) * 8 * SECOND / 3e6
+    assert latencies[10:] == pytest.approx([expected] * 140, abs=3000)  # COBS varies by a byte
+
+
+def test_one_loss_is_a_gap_on_udp_a_late_frame_on_ucobs_and_a_burst_on_tcp():
+    def lose_one(carrier):
+        numbers = iter(range(1000))
+        lose = Tamper(lambda packet: [] if len(packet) > 640 and next(numbers) == 100 else [packet])
+        return run_call(carrier, PATH.with_faults(down=(lose,)))
+
+    udp, ucobs, tcp = map(lose_one, ("udp", "ucobs", "tcp"))
+    assert udp.latencies[100] == inf and bursts(udp.played(60 * MS)) == [1]
+    assert 90 * MS < ucobs.latencies[100] < inf and ucobs.latencies[101] < 33 * MS
+    assert tcp.arrived[100] == tcp.arrived[101] == tcp.arrived[103]
+    assert bursts(tcp.played(60 * MS))[0] > bursts(ucobs.played(60 * MS))[0] == 1
+
+
+def test_competitors_fill_the_queue_from_their_start_and_a_seed_fixes_the_call():
+    first, again, other = (run_call("udp", competitors=[SECOND], seed=s) for s in (0, 0, 1))
+    assert first.latencies == again.latencies != other.latencies
+    assert max(first.latencies[:50]) < 32 * MS
+    assert 80 * MS < max(set(first.latencies) - {inf}) < (30 + 21 * 4 + 2) * MS
+
+
+def test_the_jitter_buffer_plays_what_comes_by_its_deadline():
+    record = Call(0, 100 * MS)
+    record.left = {0: 0, 1: 20 * MS, 2: 140 * MS, 3: 140 * MS}
+    record.arrived = {0: 150 * MS, 1: 170 * MS + 1, 2: 200 * MS, 3: 200 * MS}
+    assert record.played(150 * MS) == [True, False, False, True, False]
+    assert record.held_back(150 * MS) == [False, False, True, False, False]
+    assert bursts(record.played(150 * MS)) == [2, 1]
+
+
+@pytest.mark.parametrize(("rate", "channels"), [(16_000, 1), (44_100, 2)])
+def test_a_recording_becomes_whole_windows_at_32_khz(tmp_path, rate, channels):
+    path = write_wav(tmp_path / "a.wav", tone(3, rate), rate, channels=channels)
+    assert speech.read_speech(path) == pytest.approx(tone(2, 32_000), abs=4)
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda path: None, "cannot be read"),
+        (lambda path: path.write_bytes(b""), "not a PCM WAV file"),
+        (lambda path: path.write_text("This is not a sound at all."), "not a PCM WAV file"),
+        (lambda path: path.mkdir(), "less than 2 s"),
+        (lambda path: write_wav(path, []), "less than 2 s"),
+        (lambda path: write_wav(path, tone(1.9)), "less than 2 s"),
+        (lambda path: write_wav(path, tone(3), rate=8000), "8,000 Hz"),
+        (lambda path: write_wav(path, tone(3), width=1), "8-bit"),
+        (lambda path: write_wav(path, 0 * tone(3)), "silent"),
+    ],
+)
+def test_an_unusable_recording_is_refused_before_any_work(tmp_path, make, words):
+    make(path := tmp_path / "a.wav")
+    with pytest.raises(InputError, match=words):
+        experiments.run("minion-voice-quality", settings={"speech": path}, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@scoring
+def test_pesq_runs_from_a_perfect_match_down_to_silence():
+    coded = speech.encode(speech.read_speech(speech.DEFAULT_SPEECH)[: 4 * 32_000].tobytes())
+    assert {len(frame) for frame in coded} == {110}  # Speex's 44 kbit/s
+    light, heavy = ([number % every != 0 for number in range(1, 101)] for every in (30, 3))
+    clean, some, much = speech.scores(coded, [True] * 100 + light + heavy)
+    assert clean == pytest.approx(4.644, abs=0.001)  # P.862.2's ceiling
+    assert clean > some > much + 0.5
+    assert speech.scores(coded, [False] * 200)[1] == pytest.approx(1, abs=0.1)
+
+
+@scoring
+def test_with_speex_and_pesq_the_table_has_scores_and_says_so(tmp_path):
+    result = experiments.run("minion-voice-quality", settings=SHORT, jobs=1, out=tmp_path)
+    assert set(result.table["scored_by"]) == {"speex and pesq"}
+    assert result.table["pesq"].between(1, 4.65).all()
+    assert [claim.id for claim in result.claims] == ["minion.voice-quality"]
+
+
+def test_without_speex_and_pesq_the_figure_says_what_it_shows(tmp_path, monkeypatch):
+    monkeypatch.setattr(speech, "can_score", lambda: False)
+    result = experiments.run("minion-voice-quality", settings=SHORT, jobs=1, out=tmp_path)
+    assert set(result.table["scored_by"]) == {"frames on time"}
+    assert "PESQ" not in result.summary and not result.claims
+    assert "on time" in voice_quality.quality(result.table).axes[0].get_ylabel()
+    own = {"speech": write_wav(tmp_path / "a.wav", tone(2))}
+    with pytest.raises(InputError, match="needs libspeex"):
+        experiments.run("minion-voice-quality", settings=own, out=tmp_path / "own")
+
+
+def test_nothing_imports_pesq_until_it_scores():
+    code = "import sys, experiments.papers.minion.voice_quality; sys.exit('pesq' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True, timeout=60)
+
+
+def counts(*rows):
+    table = DataFrame(rows, columns=["carrier", "measure", "value", "count"])
+    return table.assign(setup="preset", trial=0)
+
+
+@pytest.mark.parametrize(("in_time", "verdict"), [(85, "holds"), (84, "differs")])
+def test_a_tolerance_is_in_points_and_no_bursts_is_no_match(in_time, verdict):
+    table = counts(
+        *[("ucobs", "latency ms", 200, in_time), ("ucobs", "latency ms", 205, 100 - in_time)],
+        *[("tcp", "latency ms", 100, 80), ("tcp", "latency ms", 1000, 20)],
+        *[("udp", "latency ms", 100, 93), ("udp", "latency ms", inf, 7)],
+    )
+    assert [claim.verdict for claim in voice.claims(table)] == [verdict, "differs"]
+
+
+def test_a_call_of_which_nothing_came_is_still_drawn():
+    table = counts(("tcp", "latency ms", inf, 50), ("tcp", "burst at 200", 60, 1))
+    assert not voice.claims(table)
+    assert voice.summary(table)["% never came"].tolist() == [100]
+    for figure in voice.FIGURES.values():
+        assert max(figure(table).axes[-1].lines[0].get_ydata()) == 0
+
+
+@pytest.mark.parametrize(("ucobs", "verdict"), [(3.6, "holds"), (3.4, "differs"), (2, "differs")])
+def test_ucobs_must_be_above_tcp_and_nearer_to_udp(ucobs, verdict):
+    table = DataFrame({"carrier": ["ucobs", "tcp", "udp"], "pesq": [ucobs, 3, 4]})
+    table = table.assign(downloads=4, buffer_ms=200, held_back=0, on_time=90)
+    (claim,) = voice_quality.claims(table)
+    assert claim.verdict == verdict
