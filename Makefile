@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: compare test lint results bench
+.PHONY: compare test lint voice results bench
 
 compare: $(INSTALLED)
 	$(BIN)/firstflight compare
@@ -16,8 +16,12 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-results: $(INSTALLED)
+voice: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[voice]"
+
+results: voice
 	rm -rf results/paper
+	$(BIN)/firstflight run linux-tcp --out results/paper/linux-tcp
 	$(BIN)/firstflight reproduce --out results/paper
 
 bench: $(INSTALLED)

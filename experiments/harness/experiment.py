@@ -1,6 +1,6 @@
 """What an experiment is. The harness does the rest: sweep, workers, storage and scorecard."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 def _split(value: object) -> object:
     items = [item.strip() for item in value.split(",")] if isinstance(value, str) else value
-    return tuple(dict.fromkeys(items)) if isinstance(items, list | tuple) else items
+    return tuple(dict.fromkeys(items)) if isinstance(items, Iterable) else (items,)
 
 
 Several = Annotated[tuple[T, ...], BeforeValidator(_split), Field(min_length=1)]
@@ -58,4 +58,5 @@ class Experiment(Generic[P]):
             return self.parameters.model_validate(values)
         except ValidationError as invalid:
             error = invalid.errors()[0]
-            raise InputError(f"{error['loc'][0]} is {error['input']!r}: {error['msg']}") from None
+            which = f"{error['loc'][0]} is {error['input']!r}: " if error["loc"] else ""
+            raise InputError(which + error["msg"].removeprefix("Value error, ")) from None
