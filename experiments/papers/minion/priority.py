@@ -19,7 +19,7 @@ _KINDS = {False: "low priority", True: "high priority"}
 
 
 class PriorityParameters(Parameters):
-    messages: int = Field(1500, ge=1, le=100_000)
+    messages: int = Field(1000, ge=1, le=100_000)
     urgent_every: int = Field(50, ge=2, le=100_000)
     trials: int = Field(10, ge=1, le=1000)
 
@@ -80,7 +80,7 @@ def figure_2c(table: DataFrame) -> Figure:
     return figure
 
 
-QUICK = {"messages": 1000, "trials": 1}
+QUICK = {"trials": 1}
 EXPERIMENT = Experiment(
     PriorityParameters, QUICK, points, measure, summary, {"figure-2c": figure_2c}, claims
 )

@@ -36,7 +36,7 @@ _LEAST_PAGES = 5  # in a bucket, for its median to count
 
 
 class WebParameters(Parameters):
-    pages: int = Field(1000, ge=1, le=MAX_PAGES)
+    pages: int = Field(600, ge=1, le=MAX_PAGES)
     """How many to draw, or the most to take from the file."""
     pages_file: Path | None = None
 
