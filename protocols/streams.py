@@ -117,7 +117,7 @@ class SendQueue:
 
     def take(self, limit: int) -> tuple[bytes, list[Callable[[], None]]]:
         """Up to `limit` bytes, and the callbacks of the writes that begin in them."""
-        if self.taken and (end := self.taken + limit) < len(data := self.writes[0][0]):
+        if 0 < self.taken < (end := self.taken + limit) < len(data := self.writes[0][0]):
             payload, self.taken, self.size = data[self.taken : end], end, self.size - limit
             return payload, []
         payload, callbacks = b"", []

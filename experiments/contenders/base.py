@@ -43,8 +43,6 @@ class Contender(ABC):
     layers: ClassVar[str | None] = None
     """The module with its scapy layers, and a `describe(packet)` that names what they hold."""
     default_policy: ClassVar[Policy] = Policy()
-    resumes: ClassVar[bool] = False
-    """Whether a second connection uses all that the protocol could keep from the first."""
 
     suite: str | None = None
     """The public-key algorithms, or None where nothing is encrypted."""

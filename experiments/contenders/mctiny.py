@@ -18,7 +18,6 @@ class McTiny(Contender):
     summary = "A one-time McEliece key of 1 MB, sent to a server that keeps nothing"
     layers = "protocols.mctiny.layers"
     default_policy = mctiny.POLICY
-    resumes = True
     suite = _KEM
     authenticated = True
     post_quantum = True

@@ -20,7 +20,6 @@ class MinimaLT(Contender):
     title = "MinimaLT"
     summary = "A tunnel on UDP, with the request in its first packet"
     layers = "protocols.minimalt.layers"
-    resumes = True
     suite = "x25519-ed25519"
     authenticated = True
     port, directory_port = 4434, 4435

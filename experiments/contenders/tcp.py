@@ -16,7 +16,6 @@ from sim import Host, Seeds
 class PlainTcp(Contender):
     title = "TCP"
     summary = "No encryption: the baseline"
-    resumes = True
     port = 9100
 
     def server_side(self, host: Host, application: StreamProtocol) -> StreamProtocol:

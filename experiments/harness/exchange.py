@@ -100,8 +100,6 @@ class Exchange:
 
     def _set_up(self) -> Connect:
         used, client, server = self.contender, self.client, self.server
-        if self.scenario.state == "resumed" and not used.resumes:
-            raise Unsupported(f"resumption is not built for {used.title}")
         used.serve(server, self.service)
         if self.scenario.state == "cold":
             resolver = self.network.add_server("resolver")

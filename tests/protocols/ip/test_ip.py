@@ -11,6 +11,7 @@ from protocols.codec import BadPacket
 from protocols.ip import wire
 from protocols.ip.wire import Datagram, Packet
 from protocols.ranges import Ranges
+from protocols.streams import SendQueue
 from tests.support import Pair
 
 ports = st.integers(0, 65535)
@@ -69,3 +70,13 @@ def test_ranges_agree_with_a_set(additions, floor):
     ranges.forget_below(floor)
     assert points(ranges) == sorted(point for point in model if point >= floor)
     assert all(bool(ranges.around(point)) == (point in model) for point in range(floor, 75))
+
+
+@given(st.lists(st.binary(max_size=30)), st.lists(st.integers(-3, 12)))
+def test_a_send_queue_gives_back_its_bytes_whatever_the_limits(writes, limits):
+    queue = SendQueue()
+    for data in writes:
+        queue.push(data)
+    pieces = [queue.take(limit)[0] for limit in limits]
+    assert all(len(piece) <= max(limit, 0) for piece, limit in zip(pieces, limits, strict=True))
+    assert b"".join(pieces) + queue.take(queue.size)[0] == b"".join(writes)
