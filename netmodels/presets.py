@@ -10,7 +10,7 @@ _MBIT, _GBIT = 10**6, 10**9
 _ETHERNET = 38  # header, checksum, preamble and gap
 
 
-def _path(rtt: int, down: int, up: int, overhead: int = 0, jitter: int = 0) -> Path:
+def duplex(rtt: int, down: int, up: int, overhead: int = 0, jitter: int = 0) -> Path:
     """Each queue holds one bandwidth-delay product of full packets, and at least 20."""
 
     def link(rate: int) -> Link:
@@ -23,21 +23,21 @@ def _path(rtt: int, down: int, up: int, overhead: int = 0, jitter: int = 0) -> P
 
 
 def _cloud(ping: int) -> Path:
-    return _path(ping, 10 * _GBIT, 10 * _GBIT)  # the paper gives no rate
+    return duplex(ping, 10 * _GBIT, 10 * _GBIT)  # the paper gives no rate
 
 
 PATHS: dict[str, tuple[Path, str]] = {
-    "lan": (_path(200 * US, _GBIT, _GBIT, _ETHERNET), "Gigabit Ethernet"),
-    "home-broadband": (_path(20 * MS, 50 * _MBIT, 10 * _MBIT), "A cable or VDSL line"),
-    "lte": (_path(50 * MS, 20 * _MBIT, 5 * _MBIT, jitter=5 * MS), "With up to 5 ms of jitter"),
-    "satellite": (_path(600 * MS, 25 * _MBIT, 3 * _MBIT), "Geostationary"),
-    "intercontinental": (_path(150 * MS, 100 * _MBIT, 100 * _MBIT), "Across an ocean"),
-    "minimalt-lan": (_path(125 * US, _GBIT, _GBIT, _ETHERNET), "MinimaLT §6.2, LAN + 1/16 ms"),
-    "tcpcrypt-lan": (_path(100 * US, _GBIT, _GBIT, _ETHERNET), "The slides' LAN; delay assumed"),
-    "mctiny-atlantic": (_path(117 * MS, 100 * _MBIT, 100 * _MBIT, _ETHERNET), "McTiny's appendix"),
-    "minion-voice": (_path(60 * MS, 3 * _MBIT, 3 * _MBIT), "Minion §8.2"),
-    "minion-vpn": (_path(60 * MS, 3 * _MBIT, _MBIT // 2), "Minion §8.3; delay assumed"),
-    "minion-web": (_path(60 * MS, 3 * _MBIT // 2, 3 * _MBIT // 2), "Minion §8.4"),
+    "lan": (duplex(200 * US, _GBIT, _GBIT, _ETHERNET), "Gigabit Ethernet"),
+    "home-broadband": (duplex(20 * MS, 50 * _MBIT, 10 * _MBIT), "A cable or VDSL line"),
+    "lte": (duplex(50 * MS, 20 * _MBIT, 5 * _MBIT, jitter=5 * MS), "With up to 5 ms of jitter"),
+    "satellite": (duplex(600 * MS, 25 * _MBIT, 3 * _MBIT), "Geostationary"),
+    "intercontinental": (duplex(150 * MS, 100 * _MBIT, 100 * _MBIT), "Across an ocean"),
+    "minimalt-lan": (duplex(125 * US, _GBIT, _GBIT, _ETHERNET), "MinimaLT §6.2, LAN + 1/16 ms"),
+    "tcpcrypt-lan": (duplex(100 * US, _GBIT, _GBIT, _ETHERNET), "The slides' LAN; delay assumed"),
+    "mctiny-atlantic": (duplex(117 * MS, 100 * _MBIT, 100 * _MBIT, _ETHERNET), "McTiny's appendix"),
+    "minion-voice": (duplex(60 * MS, 3 * _MBIT, 3 * _MBIT), "Minion §8.2"),
+    "minion-vpn": (duplex(60 * MS, 3 * _MBIT, _MBIT // 2), "Minion §8.3; delay assumed"),
+    "minion-web": (duplex(60 * MS, 3 * _MBIT // 2, 3 * _MBIT // 2), "Minion §8.4"),
     "turbotls-paris": (_cloud(261 * US), "TurboTLS §4, within one data centre"),
     "turbotls-belgium": (_cloud(4_979 * US), "TurboTLS §4, from Paris"),
     "turbotls-oregon": (_cloud(133_021 * US), "TurboTLS §4, from Paris"),

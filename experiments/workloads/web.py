@@ -24,6 +24,8 @@ class Load:
         self.first_bytes: dict[int, int] = {}
         """By object, the time from the start until the first byte of its response."""
         self.bodies: dict[int, bytes] = {}
+        self.primary_time = 0
+        """From the start until the primary object is whole, and the others are asked for."""
         self.time: int | None = None
         """From the start until the last byte of all."""
 
@@ -33,6 +35,8 @@ class Load:
     def finish(self, index: int, body: bytes) -> range:
         """The objects that may now be asked for."""
         self.bodies[index] = body
+        if index == 0:
+            self.primary_time = self._runtime.now - self._start
         if len(self.bodies) == self._objects:
             self.time = self._runtime.now - self._start
             self._on_done()

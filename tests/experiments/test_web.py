@@ -4,6 +4,7 @@ from random import Random
 from statistics import median
 
 import pytest
+from pandas import DataFrame
 
 import experiments
 from experiments.harness.errors import InputError
@@ -42,6 +43,22 @@ def test_mstcp_starts_small_objects_behind_a_large_one_sooner():
     (pipelined, behind), (parallel, beside) = load("http11", *page), load("mstcp", *page)
     assert beside < 300 and behind > 0.8 * 800  # the large object takes 800 ms of the link
     assert parallel == pytest.approx(pipelined, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("first_byte", "time", "verdict"),
+    [(200, 800, "holds"), (270, 800, "differs"), (200, 900, "differs")],
+)
+def test_the_claim_is_judged_on_the_sizes_that_the_paper_drew(first_byte, time, verdict):
+    rows = [
+        ("http11", 128_000, 400, 800),
+        ("mstcp", 128_000, first_byte, time),
+        ("http11", 512_000, 1600, 3000),
+        ("mstcp", 512_000, 400, 3000),
+    ]
+    table = DataFrame(rows * 5, columns=["stack", "page_bytes", "first_byte_ms", "load_ms"])
+    (claim,) = web.claims(table.assign(source="test pages", requests=9, wait_ms=100))
+    assert claim.verdict == verdict
 
 
 def test_synthetic_pages_follow_the_model():

@@ -1,7 +1,7 @@
 """Figures 7 and 9: the CPU time of a 30 MB transfer at 60 ms, and the work behind it.
 
 Every stack sends 1,448-byte messages, so TLS and uTLS have the same records. Each run at each loss
-rate has a seed of its own, which the six stacks share. The bytes that each adds are counted too.
+rate has a seed of its own, which the stacks share. The bytes that each adds are counted too.
 """
 
 from collections import Counter
@@ -40,18 +40,17 @@ class CpuParameters(Parameters):
     losses_percent: Several[Annotated[float, Field(ge=0, le=20)]] = (0, 1, 2, 3, 4, 5)
     megabytes: float = Field(30, ge=0.1, le=500)
     trials: int = Field(2, ge=1, le=100)
-    """For each loss but none."""
+    """Of TLS and uTLS, whose bound is tight, at each loss but none. The others run once."""
     cpu: ProfileName = "default"
 
 
 def points(parameters: CpuParameters) -> list[Row]:
-    losses = [
-        loss for loss in parameters.losses_percent for _ in range(parameters.trials if loss else 1)
-    ]
+    losses = parameters.losses_percent
+    repeats = [loss for loss in losses if loss] * (parameters.trials - 1)
     return [
         {"part": "cpu", "stack": stack, "loss_percent": loss, "trial": trial}
-        for trial, loss in enumerate(losses)
-        for stack in SETTINGS
+        for trial, loss in enumerate([*losses, *repeats])
+        for stack in (SETTINGS if trial < len(losses) else ("tls", "utls"))
     ] + overhead.POINTS
 
 
@@ -109,10 +108,9 @@ def claims(table: DataFrame) -> list[Claim]:
 
     if not (means["total_ms"] > 0).all():
         return [overhead.claim(table)]
-    raw, cobs = ratio("utcp", "tcp"), max(ratio(each, "tcp").max() for each in ("cobs", "ucobs"))
+    cobs = max(ratio(each, "tcp").max() for each in ("cobs", "ucobs"))
     tls = ratio("utls", "tls").max()
     measured = {
-        "uTCP over TCP, at most": raw.max(),
         "COBS or uCOBS over TCP, at most": cobs,
         "uTLS over TLS, at most": tls,
         "uTCP's bytes read over TCP's, at most": ratio("utcp", "tcp", "bytes_read").max(),
@@ -120,13 +118,14 @@ def claims(table: DataFrame) -> list[Claim]:
         "uCOBS's bytes scanned, at most": means["bytes_scanned"].loc["ucobs"].max(),
         "uTLS's bytes scanned, at most": means["bytes_scanned"].loc["utls"].max(),
     }
-    holds = (raw - 1).abs().max() <= 0.05 and 1 < cobs <= 5 and tls <= 1.07
+    holds = cobs <= 5 and tls <= 1.07
     paper = "uTCP costs about what TCP does, COBS up to 5 times as much, uTLS within 7% of TLS"
     note = (
-        "Modelled time, at either end and any loss. The profile prices packets and not reads, so "
-        "uTCP's equal cost shows only that its packets are the same; it reads some bytes twice. "
-        "COBS is priced as a tight C loop, where the paper's library was not optimised. "
-        "The records are TLS 1.3's, with AES-GCM."
+        "Modelled time, at either end and any loss. The verdict is on COBS and uTLS alone: the "
+        "profile prices packets and not reads or queues, so uTCP costs what TCP does by "
+        "construction, which is no evidence. COBS is priced as a tight C loop, where the paper's "
+        "library was not optimised. The records are TLS 1.3's, with AES-GCM, and all of one "
+        "size, which is the easiest case for predicting their numbers."
     )
     rounded = {label: round(value, 3) for label, value in measured.items()}
     return [decide("minion.cpu", "shape", paper, rounded, holds, note), overhead.claim(table)]
@@ -156,7 +155,7 @@ def figure_7(table: DataFrame) -> Figure:
     for axes, end in zip(figure.subplots(1, 2, sharey=True), _ENDS, strict=True):
         _bars(axes, table, end, ("tcp", "utcp"))
         axes.legend(loc="upper left", ncols=2)
-    figure.suptitle("Figure 7: the modelled cost of a raw transfer")
+    figure.suptitle("Figure 7: the modelled cost of a raw transfer, equal by construction")
     return figure
 
 

@@ -6,13 +6,24 @@ Each trial meets the same losses on TCP and on uTCP, so it also shows whether th
 from hashlib import sha256
 
 from matplotlib.figure import Figure
-from pandas import DataFrame
+from pandas import DataFrame, Series
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, Row
-from experiments.papers.minion.testbed import BROADBAND, LOOKS, MSS, SETTINGS, Source, Testbed, path
+from experiments.papers.minion.testbed import (
+    BROADBAND,
+    LOOKS,
+    MSS,
+    SETTINGS,
+    Source,
+    Testbed,
+    number_of,
+    path,
+)
+from protocols.ip.wire import Packet
 from protocols.runtime import MS
+from protocols.tcp.wire import Segment
 from sim import Seeds
 from sim.capture import Capture
 
@@ -35,25 +46,41 @@ def measure(parameters: ProgressParameters, point: Row, seeds: Seeds) -> list[Ro
     source = Source(testbed.server, MSS, parameters.segments)
     arrived = testbed.transfer(point["stack"], source, SETTINGS[point["stack"]])
     wire = sha256(repr(capture.packets).encode()).hexdigest()[:12]  # times and bytes, both ways
+    passed = _passed(capture)
     return [
         {"segment": number, "time_ms": arrived[number] / MS if number in arrived else None}
-        | {"packets": len(capture.packets), "wire": f"sha256:{wire}"}
+        | {"lost": number in passed, "packets": len(capture.packets), "wire": f"sha256:{wire}"}
         for number in range(source.count)
     ]
 
 
-def _holes(table: DataFrame) -> DataFrame:
-    """For each segment that later ones passed: how long it held them on TCP, and how many."""
+def _passed(capture: Capture) -> set[int]:
+    """The segments that first reached the receiver after a later one. Only loss reorders here."""
+    passed, seen, highest = set(), set(), 0
+    for packet in capture.packets:
+        if not packet.up and (data := Segment.decode(Packet.decode(packet.data).payload).payload):
+            number = number_of(data)
+            if number < highest and number not in seen:
+                passed.add(number)
+            seen.add(number)
+            highest = max(highest, number)
+    return passed
+
+
+def _stalls(table: DataFrame) -> DataFrame:
+    """The flat parts of TCP's curve that losses begin, and what uTCP's curve does meanwhile."""
     rows = []
-    for _, trial in table.groupby("trial"):
-        times = trial.pivot(index="segment", columns="stack", values="time_ms")
-        lost = times["utcp"][::-1].cummin()[::-1] < times["utcp"]
-        last_before = times["utcp"].mask(lost).ffill()
-        for segment in times.index[lost & last_before.notna()]:
-            passed = (times.loc[times.index > segment] < times["tcp"][segment]).sum()
-            stall = times["tcp"][segment] - last_before[segment]
-            rows.append((stall, passed["tcp"], passed["utcp"]))
-    return DataFrame(rows, columns=["stall_ms", "tcp", "utcp"])
+    for _, trial in table.dropna(subset="time_ms").groupby("trial"):
+        tcp, utcp = (trial[trial["stack"] == stack].set_index("segment") for stack in LOOKS)
+        times, lost = tcp["time_ms"], tcp["lost"]
+        for segment in tcp.index[lost & (tcp.index > 0)]:
+            start, end = times[segment - 1], times[segment]
+            if lost[segment - 1] or start == times.get(segment - 2):
+                continue  # TCP was already stalled: the segment before did not come in its turn
+            during = utcp["time_ms"][utcp["time_ms"].between(start, end, "neither")]
+            pause = Series([start, *sorted(during), end]).diff().max()
+            rows.append((end - start, pause, len(during)))
+    return DataFrame(rows, columns=["stall_ms", "pause_ms", "delivered"])
 
 
 def summary(table: DataFrame) -> DataFrame:
@@ -73,21 +100,24 @@ def claims(table: DataFrame) -> list[Claim]:
         not differing,
         "Every byte and time of every packet at the receiver, both ways, through loss.",
     )
-    if (holes := _holes(table)).empty:
+    if (stalls := _stalls(table)).empty:
         return [identical]
+    shortest, pause = stalls["stall_ms"].min(), stalls["pause_ms"].median()
     measured = {
-        "losses": len(holes),
-        "TCP's shortest stall, ms": round(holes["stall_ms"].min(), 1),
-        "TCP's median stall, ms": round(holes["stall_ms"].median(), 1),
-        "later segments delivered in a stall, TCP, at most": holes["tcp"].max(),
-        "later segments delivered in a stall, uTCP, median": holes["utcp"].median(),
+        "losses": table.loc[table["stack"] == "tcp", "lost"].sum(),
+        "stalls": len(stalls),
+        "TCP's shortest stall, ms": round(shortest, 1),
+        "TCP's median stall, ms": round(stalls["stall_ms"].median(), 1),
+        "uTCP's longest pause in a stall, median ms": round(pause, 1),
+        "segments that uTCP delivers in a stall, median": stalls["delivered"].median(),
     }
     paper = "TCP stalls for an RTT or more after each loss; uTCP goes on"
     note = (
-        "A stall runs from the last arrival before a hole until TCP delivers the lost segment. "
-        "Stalls may overlap. Losses at the very start and end of a transfer are not counted."
+        "A stall is a flat part of TCP's curve that a loss begins. Each must last an RTT, and "
+        "uTCP's longest pause in it must be shorter than an RTT, at the median. A loss during a "
+        "stall begins none, nor does one of the first segment or the last."
     )
-    holds = holes["stall_ms"].min() >= _RTT_MS and holes["tcp"].max() == 0 < holes["utcp"].median()
+    holds = shortest >= _RTT_MS > pause
     return [identical, decide("minion.progress", "shape", paper, measured, holds, note)]
 
 

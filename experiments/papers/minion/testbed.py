@@ -14,7 +14,7 @@ from experiments.papers.minion.frames import FixedFrames, TlsRecords
 from experiments.workloads.request import Service
 from netmodels.loss import RandomLoss
 from netmodels.path import Path
-from netmodels.presets import _path
+from netmodels.presets import duplex
 from protocols.congestion import Policy
 from protocols.minion import DatagramProtocol, DatagramTransport, Ucobs, Utls, unordered
 from protocols.runtime import MS, SECOND, Runtime
@@ -35,7 +35,11 @@ _PORT, _NUMBER = 9000, 4
 
 
 def path(rtt_ms: int, loss_percent: float, rate: int = 100_000_000) -> Path:
-    return _path(rtt_ms * MS, rate, rate).with_faults(down=(RandomLoss(loss_percent / 100),))
+    return duplex(rtt_ms * MS, rate, rate).with_faults(down=(RandomLoss(loss_percent / 100),))
+
+
+def number_of(message: bytes) -> int:
+    return int.from_bytes(message[:_NUMBER])
 
 
 class Source(DatagramProtocol):
@@ -80,7 +84,7 @@ class Sink(DatagramProtocol):
         self._runtime, self._count, self._on_done = runtime, count, on_done
 
     def datagram_received(self, data: bytes) -> None:
-        self.arrived[int.from_bytes(data[:_NUMBER])] = self._runtime.now
+        self.arrived[number_of(data)] = self._runtime.now
         if len(self.arrived) == self._count:
             self._on_done()
 

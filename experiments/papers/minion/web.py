@@ -9,14 +9,14 @@ from statistics import fmean
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
-from pandas import DataFrame, cut
+from matplotlib.ticker import LogLocator
+from pandas import DataFrame, Series, cut
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
 from experiments.harness.errors import InputError
 from experiments.harness.experiment import Experiment, Parameters, Row
-from experiments.harness.style import FAILURE, colour
+from experiments.harness.style import FAILURE, INK, colour, log_scale
 from experiments.papers.minion.testbed import TCP, UTCP, Testbed
 from experiments.workloads import web
 from experiments.workloads.pages import MAX_PAGES, read, synthetic
@@ -31,7 +31,8 @@ _STACKS = {
 }
 _GROUPS = ("1-2 requests", "3-8 requests", "9+ requests")
 _TIMES = {"load_ms": "Page load time (ms)", "first_byte_ms": "Mean time to first byte (ms)"}
-_PAPER_KILOBYTES = 128
+_PAPER_KILOBYTES = 128  # the last size on its axes
+_HALF = (1 / 3 + 1 / 2) / 2  # from here, a cut is nearer to a half than to a third
 _LEAST_PAGES = 5  # in a bucket, for its median to count
 
 
@@ -58,10 +59,8 @@ def points(parameters: WebParameters) -> list[Row]:
 
 
 def measure(_: WebParameters, point: Row, seeds: Seeds) -> list[Row]:
-    page, testbed = (
-        tuple(map(int, point["objects"].split())),
-        Testbed(seeds, PATHS["minion-web"][0]),
-    )
+    page = tuple(map(int, point["objects"].split()))
+    testbed = Testbed(seeds, PATHS["minion-web"][0])
     client, server = testbed.client, testbed.server
     site, load = web.Site(server, page), web.Load(client, len(page), testbed.done.succeed)
     if point["stack"] == "mstcp":
@@ -69,9 +68,13 @@ def measure(_: WebParameters, point: Row, seeds: Seeds) -> list[Row]:
         testbed.run(serving, Ucobs(client, Mstcp(client, web.ParallelBrowser(load))), UTCP)
     else:
         testbed.run(web.PipeliningServer(site), web.PipeliningBrowser(load), TCP)
-    row: Row = {"requests": len(page), "page_bytes": sum(page)} | dict.fromkeys(_TIMES)
+    row: Row = {"requests": len(page), "page_bytes": sum(page)} | dict.fromkeys(
+        [*_TIMES, "wait_ms"]
+    )
     if load.time and load.bodies == dict(enumerate(site.bodies)):
         row |= {"load_ms": load.time / MS, "first_byte_ms": fmean(load.first_bytes.values()) / MS}
+        if waits := [time - load.primary_time for n, time in load.first_bytes.items() if n]:
+            row["wait_ms"] = fmean(waits) / MS
     return [row]
 
 
@@ -101,25 +104,36 @@ def summary(table: DataFrame) -> DataFrame:
     return found.assign(pages=groups.size(), failed=failed).reset_index()
 
 
+def _cuts(table: DataFrame, column: str) -> "Series[float]":
+    """For each bucket, the share of HTTP/1.1's time that msTCP saves."""
+    medians = _medians(table, column)
+    return 1 - medians["mstcp"] / medians["http11"]
+
+
 def claims(table: DataFrame) -> list[Claim]:
-    loads, firsts = (_medians(table, column) for column in _TIMES)
-    if _GROUPS[-1] not in loads.index.get_level_values("group"):
+    drawn = table[_grouped(table)["bucket"] <= _PAPER_KILOBYTES]
+    cuts = _cuts(drawn, "first_byte_ms")
+    if _GROUPS[-1] not in cuts.index.get_level_values("group"):
         return []
-    slowdown = (loads["mstcp"] / loads["http11"]).max() - 1
-    cuts = 1 - firsts["mstcp"] / firsts["http11"]
-    drawn = cuts[cuts.index.get_level_values("bucket") <= _PAPER_KILOBYTES]
+    slowdown = -_cuts(drawn, "load_ms").min()
     measured = {
         "load time, greatest increase": round(slowdown, 3),
         "time to first byte, greatest cut": round(cuts.max(), 3),
-        f"the same up to {_PAPER_KILOBYTES} kB, where the paper's axes end": round(drawn.max(), 3),
     }
     paper = "msTCP loads a page as fast, and cuts objects' mean time to first byte by up to half"
     note = (
         f"On {table['source'].iloc[0]}. Medians of buckets of size with {_LEAST_PAGES} pages or "
-        "more. No load time may grow by over 5%, and some time to first byte must fall by 40%."
+        f"more, up to that of {_PAPER_KILOBYTES} kB, where the paper's axes end. No load time may "
+        "grow by over 5%, and the greatest cut must be nearer to a half than to a third."
     )
-    holds = slowdown <= 0.05 and cuts.max() >= 0.4
-    return [decide("minion.web", "shape", paper, measured, holds, note)]
+    cause = (
+        "Our times include the handshake and the primary object, which msTCP cannot shorten; the "
+        "paper does not say where its clock starts. Timed from their own requests, embedded "
+        f"objects begin up to {_cuts(drawn, 'wait_ms').max():.0%} sooner. With pages of any size, "
+        f"the greatest cut is {_cuts(table, 'first_byte_ms').max():.0%}."
+    )
+    holds = slowdown <= 0.05 and cuts.max() >= _HALF
+    return [decide("minion.web", "shape", paper, measured, holds, note, cause)]
 
 
 def figure_14(table: DataFrame) -> Figure:
@@ -134,11 +148,9 @@ def figure_14(table: DataFrame) -> Figure:
                 axes.scatter(each["kilobytes"], each[column], 5, shade, alpha=0.35, linewidths=0)
                 axes.plot(curve["bucket"], curve[stack], style, c=shade, lw=2, label=label)
             axes.update_datalim([(4, 100), (64, 1000)])  # even where a group is empty
-            axes.set(xscale="log", yscale="log")
-            for axis in (axes.xaxis, axes.yaxis):
-                axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-                axis.set_minor_formatter(NullFormatter())
+            log_scale(axes, "xy")
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.axvline(_PAPER_KILOBYTES, c=INK, lw=0.6, ls=":", label="The paper's largest size")
             axes.grid()
         line[0].set_ylabel(quantity)
     for above, below, group in zip(*panels, _GROUPS, strict=True):
@@ -146,7 +158,7 @@ def figure_14(table: DataFrame) -> Figure:
         below.set_xlabel("Total page size (kB)")
         if failed := rows.loc[rows["group"] == group, "load_ms"].isna().sum():
             above.text(0.03, 0.93, f"{failed} failed", c=FAILURE, transform=above.transAxes)
-    figure.legend(*panels[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.legend(*panels[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.suptitle(f"Figure 14, on {table['source'].iloc[0]}. The curves are medians")
     return figure
 

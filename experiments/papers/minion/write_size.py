@@ -68,12 +68,14 @@ def claims(table: DataFrame) -> list[Claim]:
     shares, whole = rates["prototype"] / rates["tcp"], rates.index % MSS == 0
     if whole.all() or not whole.any():
         return []
-    holds = ((shares[whole] - 1).abs() <= _SAME).all() and (shares[~whole] < 1 - _SAME).all()
+    control = (rates["utcp"] / rates["tcp"]).min()
+    matches = all(abs(share - 1) <= _SAME for share in (control, *shares[whole]))
+    holds = matches and (shares[~whole] < 1 - _SAME).all()
     measured = {f"{size} bytes": round(share, 3) for size, share in shares.items()}
     paper = "uTCP matches TCP's throughput only at multiples of the MSS"
     note = (
         f"uTCP's share of TCP's throughput, when it counts buffers; a match is within {_SAME:.0%}. "
-        f"Without that option, at the first size, it is {(rates['utcp'] / rates['tcp']).min():.3f}."
+        f"Without that option, at the first size, it must match too, and is {control:.3f}."
     )
     return [decide("minion.write-size", "shape", paper, measured, bool(holds), note)]
 

@@ -1,6 +1,7 @@
 """The experiments of Figures 2 and 7 to 9: their claims can fail, and survive missing points."""
 
 import pytest
+from pandas import concat
 
 import experiments
 from experiments.papers.minion import cpu, priority, progress, write_size
@@ -32,6 +33,7 @@ def failing(module, table):
     [
         (progress, "progress", "stack == 'utcp'", "wire", lambda x: x + "0", "wire-identical"),
         (progress, "progress", "trial == 0", "time_ms", lambda x: x / 2, "progress"),
+        (write_size, "write-size", "sender == 'utcp'", "mbit_s", lambda x: x / 2, "write-size"),
         (
             priority,
             "priority",
@@ -68,6 +70,17 @@ def test_nothing_holds_of_trials_that_all_failed(tables, module, name, column):
         draw(table) for draw in module.EXPERIMENT.figures.values()
     )
     assert f"minion.{name}" not in [c.id for c in module.claims(table) if c.verdict == "holds"]
+
+
+def test_a_utcp_that_delivers_in_order_does_not_go_on(tables):
+    tcp = tables["progress"].query("stack == 'tcp'")
+    assert failing(progress, concat([tcp, tcp.assign(stack="utcp")])) == ["minion.progress"]
+
+
+def test_utcp_and_tcp_cost_the_same_by_construction_so_that_decides_nothing(tables):
+    table = tables["cpu"].copy()
+    table.loc[table["stack"] == "utcp", "total_ms"] *= 2
+    assert failing(cpu, table) == []
 
 
 def test_ucobs_adds_exactly_the_bound_to_data_without_zeros(tables):
