@@ -4,7 +4,7 @@ from protocols.codec import BadPacket
 from protocols.crypto.symmetric import TAG, box, digest, unbox
 from protocols.minimalt.wire import TID_SIZE, Body, Function, Packet
 from protocols.ranges import Ranges
-from protocols.runtime import Machine
+from protocols.runtime import Runtime
 
 NONCE_WINDOW = 8192
 """How many later packets may overtake one before it is taken for a replay."""
@@ -12,11 +12,12 @@ _LABEL = b"MinimaLT"
 
 
 class Session:
-    def __init__(self, machine: Machine, tid: int, key: bytes, *, client: bool) -> None:
+    def __init__(self, runtime: Runtime, tid: int, key: bytes, *, client: bool) -> None:
         self.tid = tid
-        self._machine, self._client = machine, client
-        self._key = machine.keys.put("minimalt: tunnel key", key)
-        self._nonce = 1 if client else 2
+        self._runtime, self._client = runtime, client
+        self._key = runtime.keys.put("minimalt: tunnel key", key)
+        # The server's start from its clock: a late replay of T1 brings back a key and a tunnel ID.
+        self._nonce = 1 if client else 2 * (runtime.now + 1)
         self._seen = Ranges()
         self.newest = 0
         """The highest nonce that has been accepted."""
@@ -29,7 +30,7 @@ class Session:
         self._nonce += 2
         header = Packet(self.tid, nonce, b"", public_key, solution).encode()
         plaintext = plaintext.ljust(size - len(header) - TAG, b"\0")
-        return header + box(self._machine, self._key.value, box_nonce(self.tid, nonce), plaintext)
+        return header + box(self._runtime, self._key.value, box_nonce(self.tid, nonce), plaintext)
 
     def open(self, packet: Packet) -> Body:
         if packet.puzzle:
@@ -41,7 +42,7 @@ class Session:
         if self._seen.around(count):
             raise BadPacket("minimalt: replayed nonce")
         nonce = box_nonce(self.tid, packet.nonce)
-        body = Body.decode(unbox(self._machine, self._key.value, nonce, packet.box))
+        body = Body.decode(unbox(self._runtime, self._key.value, nonce, packet.box))
         # §7.4: the box does not cover the clear C′, so it holds a copy.
         boxed_key = body.rpcs[0].arguments[1] if body.leads_with(Function.NEXT_TID) else b""
         if boxed_key != packet.public_key:
@@ -53,8 +54,8 @@ class Session:
 
     def successor(self, tid: int) -> "Session":
         """§5.5: the next key is this one's hash. Nonces start again, or they would link the two."""
-        key = digest(self._machine, "sha256", self._key.value)
-        return Session(self._machine, tid, key, client=self._client)
+        key = digest(self._runtime, "sha256", self._key.value)
+        return Session(self._runtime, tid, key, client=self._client)
 
     def erase(self) -> None:
         self._key.erase()

@@ -4,20 +4,12 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from experiments.harness.style import INK, colour
 
 
 def mark_paper(axes: Axes, x: Sequence[float], y: Sequence[float]) -> None:
     axes.plot(x, y, "D", ms=4.5, mfc="white", mec=INK, label="The paper's value", zorder=5)
-
-
-def log_scale(axes: Axes, which: str) -> None:
-    axes.set(**{f"{which}scale": "log"})
-    axis = axes.xaxis if which == "x" else axes.yaxis
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    axis.set_minor_formatter(NullFormatter())
 
 
 def legend_below(figure: Figure, columns: int = 4) -> None:

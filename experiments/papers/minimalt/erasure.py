@@ -96,7 +96,7 @@ def erasure(table: DataFrame) -> Figure:
     for axes, (host, rows) in zip(figure.subplots(3, sharex=True), hosts, strict=True):
         label = "The oldest packet that opens, T1 apart"
         axes.plot(rows["time_s"] / 60, rows["oldest_s"], ".", c=colour("minimalt"), label=label)
-        axes.axhline(rows["bound_s"].max(), color=INK, ls="--", lw=1, label="The paper's bound")
+        axes.axhline(rows["bound_s"].max(), color=INK, ls="--", lw=1, label="The key's lifetime")
         axes.set(title=f"The {host} is seized", ylabel="Age (s)")
         axes.grid()
     figure.axes[-1].set_xlabel("Time of the seizure (minutes)")
@@ -112,8 +112,8 @@ def claims(table: DataFrame) -> list[Claim]:
     holds = (table["oldest_s"] <= table["bound_s"]).all() and (found["most opened"] > 0).all()
     note = (
         "The paper's values are the bounds that our intervals set. The directory's long-term key "
+        f"also opens {found['most of T1'].max()} packets of T1."
     )
-    note += f"also opens {found['most of T1'].max()} packets of T1."
     return [decide("minimalt.key-erasure", "exact", paper, ours, bool(holds), note)]
 
 

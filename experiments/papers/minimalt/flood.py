@@ -18,8 +18,8 @@ from experiments.contenders import Options
 from experiments.contenders.minimalt import MinimaLT
 from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
-from experiments.harness.style import FAILURE, INK, PALETTE, colour
-from experiments.papers.minimalt.charts import legend_below, log_scale
+from experiments.harness.style import FAILURE, INK, PALETTE, colour, log_scale
+from experiments.papers.minimalt.charts import legend_below
 from experiments.papers.minimalt.testbed import profile
 from experiments.workloads.attackers import flood, repeat, spoofed_address
 from experiments.workloads.request import Service
@@ -27,6 +27,7 @@ from experiments.workloads.visits import Visit, visit_and_close
 from netmodels.path import Path
 from protocols.ip import Endpoint
 from protocols.ip import wire as ip
+from protocols.minimalt.load import EXCHANGE_RATE
 from protocols.minimalt.puzzle import Puzzle
 from protocols.minimalt.wire import FIRST_PACKET, KEY_SIZE, TID_MASK, Packet
 from protocols.runtime import MS, SECOND
@@ -40,7 +41,6 @@ CASES = {
 }
 DEADLINE = 2 * SECOND
 """Time for a first packet and one retransmission."""
-_EXCHANGE_RATE = 4000  # about half of what Table 2's server can do
 _HONEST_RATE = 500
 _SOLVERS = 4
 _HEAD_START = SECOND
@@ -77,7 +77,7 @@ def measure(parameters: FloodParameters, point: Row, seeds: Seeds) -> list[Row]:
     capacity = replace(Capacity(), receive_queue=Capacity().receive_queue // slow)
     server, clock = network.add_server(capacity=capacity), network.clock
     used, service = MinimaLT(Options(), seeds), Service.draw(seeds.stream("payload"), 28, 58)
-    used.exchange_rate = None if point["case"] == "no puzzles" else _EXCHANGE_RATE / slow
+    used.exchange_rate = None if point["case"] == "no puzzles" else EXCHANGE_RATE / slow
     used.serve(server, service)
     network.settle()
     count = parameters.visits * (1 if slow == parameters.slowdown else parameters.trials)
@@ -172,7 +172,10 @@ def claims(table: DataFrame) -> list[Claim]:
     }
     holds = all(share < 50 if "no puzzles" in case else share >= 90 for case, share in ours.items())
     paper = "Puzzles keep honest clients served in a flood that stops them without puzzles"
-    note = "Near line rate. We take stopped as under 50% served within 2 s, and served as 90%."
+    note = (
+        "Near line rate. We take stopped as under 50% served within 2 s, and served as 90%. "
+        "That is two tries: without puzzles, a client that waits longer does better."
+    )
     return [decide("minimalt.flood", "shape", paper, ours, holds, note)]
 
 

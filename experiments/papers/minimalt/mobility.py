@@ -121,7 +121,8 @@ def claims(table: DataFrame) -> list[Claim]:
         "links without the rekey": found["most links"]["MinimaLT, not told"],
         "TCP survived": found["completed"]["TCP"],
     }
-    holds = ours["survived"] == ours["moves"] and ours["links"] == 0
+    unlinked = ours["links"] == 0 < ours["links without the rekey"]
+    holds = unlinked and ours["survived"] == ours["moves"]
     paper = "A connection survives a move, and shares no id or key bytes across it"
     return [decide("minimalt.mobility", "exact", paper, ours, holds)]
 

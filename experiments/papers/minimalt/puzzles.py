@@ -7,16 +7,18 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, judge
+from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
-from experiments.harness.style import PALETTE, colour, marker
-from experiments.papers.minimalt.charts import legend_below, log_scale, mark_paper
-from experiments.papers.minimalt.testbed import CALIBRATED, ETHERNET_HEADER, profile
+from experiments.harness.style import PALETTE, colour, log_scale, marker
+from experiments.papers.minimalt.charts import legend_below, mark_paper
+from experiments.papers.minimalt.testbed import CALIBRATED, ETHERNET_HEADER, crowd, profile
+from experiments.papers.minimalt.thief import read
 from netmodels.path import Path
-from protocols.ip.wire import UDP_HEADER, header_size
 from protocols.minimalt.puzzle import HARDEST, Puzzles
-from protocols.minimalt.wire import FIRST_PACKET, KEY_SIZE
+from protocols.minimalt.wire import KEY_SIZE
 from protocols.runtime import SECOND
 from sim import Network, Seeds
+from sim.capture import Capture
 
 PAPER = {"puzzles a second": 386_935, "% of line rate": 394}
 _LINE_RATE = 10**9
@@ -35,7 +37,7 @@ def measure(parameters: PuzzleParameters, point: Row, seeds: Seeds) -> list[Row]
     network = Network(Path.symmetric(), profile("minimalt"), seeds)
     client, server = network.add_client(), network.add_server()
     puzzles, server_key, rows = Puzzles(server), server.random(KEY_SIZE), []
-    headers = ETHERNET_HEADER + header_size(server.address) + UDP_HEADER
+    frame_bytes = _frame_bytes(seeds)
     for _ in range(parameters.puzzles):
         client_key, server_start, client_start = client.random(KEY_SIZE), server.now, client.now
         puzzle = puzzles.pose(client_key, server_key, point["w"])
@@ -47,9 +49,17 @@ def measure(parameters: PuzzleParameters, point: Row, seeds: Seeds) -> list[Row]
             "hashes": (solved - client_start) // (client.now - solved),
             "client_s": (solved - client_start) / SECOND,
             "server_s": (server.now - server_start) / SECOND,
-            "frame_bytes": 2 * headers + len(puzzle.packet(0).encode()) + FIRST_PACKET,
+            "frame_bytes": frame_bytes,
         })  # fmt: skip
     return rows
+
+
+def _frame_bytes(seeds: Seeds) -> int:
+    """What a puzzle and its solution take on an Ethernet."""
+    run, capture = Exchange("minimalt", Scenario(cpu="free", response=58), seeds), Capture()
+    crowd(run.server)
+    run.run(capture)
+    return sum(ETHERNET_HEADER + len(seen.data) for seen in capture.packets if read(seen).puzzle)
 
 
 def summary(table: DataFrame) -> DataFrame:

@@ -14,8 +14,8 @@ from pydantic import Field
 
 from experiments.harness.claims import Claim, Kind, decide, judge
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
-from experiments.harness.style import FAILURE, colour, marker
-from experiments.papers.minimalt.charts import legend_below, log_scale, mark_paper
+from experiments.harness.style import FAILURE, colour, log_scale, marker
+from experiments.papers.minimalt.charts import legend_below, mark_paper
 from experiments.papers.minimalt.testbed import ADAPTERS, CALIBRATED, Testbed
 from experiments.workloads.request import Service
 from experiments.workloads.visits import Visit, visit_repeatedly
@@ -95,8 +95,7 @@ def figure_6(table: DataFrame) -> Figure:
         times.set_title(f"({'cd'[column]}) {kind.title()} connections: time")
         if failed := rows["failed"].sum():
             times.text(0.03, 0.9, f"{failed} failed", color=FAILURE, transform=times.transAxes)
-        log_scale(times, "x")
-        log_scale(times, "y")
+        log_scale(times, "xy")
         ticks = [4.0**power for power in range(-2, 5)]
         times.set_xticks(ticks, [str(Fraction(tick)) for tick in ticks])
         times.set_xlabel("Delay added each way (ms)")
@@ -122,7 +121,7 @@ def claims(table: DataFrame) -> list[Claim]:
         return judge(name, kind, paper, dict(zip(paper, ours, strict=True)), 0.05, note)
 
     if NEAR in delays:
-        note = f"{CALIBRATED} MinimaLT's 1.32 ms set no cost."
+        note = f"{CALIBRATED} MinimaLT's 1.32 ms set none, but chose how Ethos is modelled."
         result.append(times("minimalt.lan-times", "calibrated", NEAR, note))
     if FAR in delays:
         result.append(times("minimalt.wan-times", "predicted", FAR))
@@ -133,11 +132,11 @@ def claims(table: DataFrame) -> list[Claim]:
             slower = max((d for d in delays if not at(of, d, "tcp / minimalt") > 1), default=0)
             first[of] = min((d for d in delays if d > slower), default=inf)
         holds = all(first[of] <= CROSSOVER_MS[of] for of in KINDS)
-        note = "In ms each way. It follows closely from the calibrated times at 1/16 ms."
+        note = "In ms each way. Weak evidence: the calibrated times at 1/16 ms all but fix it."
         result.append(decide("minimalt.crossover", "shape", CROSSOVER_MS, first, holds, note))
-    if delays >= {NEAR, FAR}:
+    if delays >= {1 / 4, 4, FAR}:
         over_tcp = [at("full", delay, "tcp / minimalt") for delay in delays if delay >= 4]
-        over_tls = sorted(at("full", delay, "tls12 / minimalt") for delay in delays)
+        over_tls = sorted(at("full", delay, "tls12 / minimalt") for delay in delays if delay > NEAR)
         ratios = {
             "full, TCP from 4 ms, least": (2, min(over_tcp)),
             "full, TCP from 4 ms, most": (2, max(over_tcp)),
@@ -147,7 +146,8 @@ def claims(table: DataFrame) -> list[Claim]:
             "abbreviated, TLS, far": (3, at("abbreviated", FAR, "tls12 / minimalt")),
         }
         paper, ours = ({label: pair[side] for label, pair in ratios.items()} for side in (0, 1))
-        result.append(judge("minimalt.speedup", "predicted", paper, ours, 0.15))
+        note = "It leaves out 1/16 ms, whose times are calibrated. The most over TLS leans on them."
+        result.append(judge("minimalt.speedup", "predicted", paper, ours, 0.15, note))
     return result
 
 

@@ -23,8 +23,8 @@ CALIBRATED = "These values set costs in the minimalt-2013 profile, so they are n
 _LAN = PATHS["minimalt-lan"][0]
 _ACCEPT = {"minimalt": "ethos.accept", "tls12": "openssl.accept"}
 # Calibrated: MinimaLT's 1.03 ms in Figure 6d. It cannot be CPU time, since Table 2's server spends
-# 54 µs on such a connection. Ethos runs on Xen, where each packet crosses another domain, so it is
-# a delay each way, in place of Linux's wake-up.
+# 54 µs on such a connection. The paper gives no cause. We suppose that each packet crosses another
+# Xen domain, and make it a delay each way, in place of Linux's wake-up.
 _ETHOS_DELAY = 418 * US
 
 

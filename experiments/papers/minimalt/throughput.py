@@ -1,7 +1,7 @@
 """Table 3: a server sends without end on one connection.
 
 The paper's runs last 30 s. Ours are short, so they leave out the start, which would weigh too much:
-CUBIC first overflows the queue at about 0.25 s, and MinimaLT, with no SACK, loses 0.1 s to that.
+CUBIC first overflows the queue at about 0.25 s, and MinimaLT, with no SACK, loses 60 ms to that.
 """
 
 from matplotlib.figure import Figure
@@ -74,17 +74,8 @@ def claims(table: DataFrame) -> list[Claim]:
         "load nor the record size that would say why."
     )
     too_fast = ours["tls12"] > PAPER["tls12"] * (1 + _TOLERANCE)
-    return [
-        judge(
-            "minimalt.throughput",
-            "predicted",
-            PAPER,
-            ours,
-            _TOLERANCE,
-            "",
-            cause if too_fast else "",
-        )
-    ]
+    cause = cause if too_fast else ""
+    return [judge("minimalt.throughput", "predicted", PAPER, ours, _TOLERANCE, cause=cause)]
 
 
 EXPERIMENT = Experiment(

@@ -1,5 +1,6 @@
 """A server on a small network, with a real client and one that sends what a test says."""
 
+from experiments.papers.minimalt.testbed import move
 from protocols import minimalt
 from protocols.crypto.certificates import issue
 from protocols.ip.wire import Datagram, Packet
@@ -38,9 +39,8 @@ class Bench(Pair):
 
     def move(self, tell=True):
         """The client's old address leads nowhere from now on."""
-        hosts, old = self.network.clients.hosts, self.client.address
-        self.client.ip.address = (int.from_bytes(old) + 256).to_bytes(len(old))
-        hosts[self.client.address] = hosts.pop(old)
+        old = self.client.address
+        move(self.network, self.client, (int.from_bytes(old) + 256).to_bytes(len(old)))
         if tell:
             self.tunnels.moved()
 

@@ -154,3 +154,17 @@ def test_a_cold_start_goes_through_t2_and_hides_the_name():
     assert all("directory" in describe("minimalt", packet.data) for packet in packets[:2])
     assert Packet.decode(packets[0].data[28:]).public_key
     assert not any(b"server" in packet.data for packet in packets)
+
+
+def test_a_late_replay_of_t1_is_answered_under_new_nonces():
+    """Its key is the long-term one, which outlives the directory's memory of C′."""
+    internet, sent = Internet(), []
+    first = next(p.data for p in internet.capture.packets if IP(p.data).dport == 4435 and p.up)
+    tid = Packet.decode(first[28:]).tid
+    internet.network.servers.on_send.append(lambda packet: sent.append(Packet.decode(packet[28:])))
+    for _ in range(2):
+        internet.run(1900)
+        internet.directory.receive(first)
+    internet.run(1)
+    nonces = [packet.nonce for packet in sent if packet.tid == tid]
+    assert len(nonces) == len(set(nonces)) >= 2

@@ -28,6 +28,7 @@ def verdict(module, **settings):
         (erasure, {"minutes": 5}, Secret, "erase", None),
         (amplification, {}, ClientAddress, "spend", True),
         (mobility, {}, Client, "moved", None),
+        (mobility, {}, mobility, "_links", 0),  # a search that finds nothing shows nothing
     ],
 )
 def test_a_claim_holds_only_with_its_defence(monkeypatch, module, settings, owner, defence, result):

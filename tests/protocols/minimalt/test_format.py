@@ -57,7 +57,7 @@ def test_scapy_and_pynacl_read_the_first_exchange():
         return nacl.decrypt(packet.checksum + bytes(packet.payload), nonce)
 
     assert (len(first), first.has_key, first.has_puzzle, first.nonce) == (1024, 1, 0, 1)
-    assert (answer.tid, answer.has_key, answer.nonce) == (first.tid, 0, 2)
+    assert (answer.tid, answer.has_key, answer.nonce % 2) == (first.tid, 0, 0)
     text = opened(first)
     assert text[:15].hex(" ", -4) == "00000000 00000000 00000000 090008"
     create, ping = b"\0\0\0\0\x01\0\x04\0\0\0\x01\0\x01t", b"\0\0\0\x01\x0f\0\x04ping"
