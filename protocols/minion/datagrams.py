@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Protocol
 
+from protocols.minion.utcp import UnorderedProtocol
+from protocols.runtime import Runtime
 from protocols.streams import OnSend, StreamProtocol, Transport
 
 
@@ -49,6 +51,11 @@ class DatagramProtocol:
         pass
 
 
+def check_size(datagram: bytes, max_size: int) -> None:
+    if not 1 <= len(datagram) <= max_size:
+        raise ValueError(f"a datagram has 1 to {max_size} bytes, not {len(datagram)}")
+
+
 class Framing(StreamProtocol, ABC):
     """A protocol to the stream below, and a `DatagramTransport` to the application above."""
 
@@ -81,8 +88,7 @@ class Framing(StreamProtocol, ABC):
         self.application.connection_lost(error)
 
     def send(self, data: bytes, on_send: OnSend = None, priority: int = 0) -> None:
-        if not 1 <= len(data) <= self.max_size:
-            raise ValueError(f"a datagram has 1 to {self.max_size} bytes, not {len(data)}")
+        check_size(data, self.max_size)
         self._write(data, on_send, priority)
 
     def close(self) -> None:
@@ -90,3 +96,20 @@ class Framing(StreamProtocol, ABC):
 
     def abort(self, error: Exception) -> None:
         self.transport.abort(error)
+
+
+class TcpFraming(UnorderedProtocol, Framing):
+    """Goes directly on a TCP connection. Its ledger entry is the datagrams that are not whole."""
+
+    def __init__(self, runtime: Runtime, application: DatagramProtocol) -> None:
+        super().__init__(application)
+        self._runtime = runtime
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._runtime.memory.release(self)
+        super().connection_lost(error)
+
+    def _fail(self, reason: str) -> None:
+        """To drop a datagram and go on would break the promise that each one arrives."""
+        self._runtime.counters[reason] += 1
+        self.abort(ConnectionError(reason))

@@ -2,25 +2,20 @@
 
 from protocols.codec import BadPacket, vector
 from protocols.ip import Endpoint, Udp
-from protocols.minion.datagrams import DatagramProtocol, Framing
-from protocols.minion.utcp import UnorderedProtocol
+from protocols.minion.datagrams import DatagramProtocol, TcpFraming, check_size
 from protocols.runtime import Runtime
 from protocols.streams import OnSend
 
 _PREFIX = 2
 
 
-class LengthPrefixed(UnorderedProtocol, Framing):
-    """The usual framing (§5.1). Only its predecessor says where a datagram starts, so all wait.
-
-    Goes directly on a TCP connection. Its ledger entry is the datagram that has partly arrived.
-    """
+class LengthPrefixed(TcpFraming):
+    """The usual framing (§5.1). Only its predecessor says where a datagram starts: all wait."""
 
     max_size = (1 << 8 * _PREFIX) - 1
 
     def __init__(self, runtime: Runtime, application: DatagramProtocol) -> None:
-        super().__init__(application)
-        self._runtime = runtime
+        super().__init__(runtime, application)
         self._unread = bytearray()
 
     @property
@@ -42,10 +37,6 @@ class LengthPrefixed(UnorderedProtocol, Framing):
         else:
             super().eof_received()
 
-    def connection_lost(self, error: Exception | None) -> None:
-        self._runtime.memory.release(self)
-        super().connection_lost(error)
-
     def _write(self, datagram: bytes, on_send: OnSend, priority: int) -> None:
         self.transport.write(vector(_PREFIX, datagram), on_send, priority)
 
@@ -59,10 +50,6 @@ class LengthPrefixed(UnorderedProtocol, Framing):
         if not datagram:
             self._fail("length-prefixed: empty datagram")
         return datagram
-
-    def _fail(self, reason: str) -> None:
-        self._runtime.counters[reason] += 1
-        self.abort(ConnectionError(reason))
 
 
 class UdpShim:
@@ -85,8 +72,7 @@ class UdpShim:
         self._application.datagram_received(data)
 
     def send(self, data: bytes, on_send: OnSend = None, priority: int = 0) -> None:
-        if not 1 <= len(data) <= self.max_size:
-            raise ValueError(f"a datagram has 1 to {self.max_size} bytes, not {len(data)}")
+        check_size(data, self.max_size)
         if self._open:
             self._socket.sendto(data, self._peer)
             if on_send:
