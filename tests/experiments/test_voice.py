@@ -130,7 +130,10 @@ def test_without_speex_and_pesq_the_figure_says_what_it_shows(tmp_path, monkeypa
     monkeypatch.setattr(speech, "can_score", lambda: False)
     result = experiments.run("minion-voice-quality", settings=SHORT, jobs=1, out=tmp_path)
     assert set(result.table["scored_by"]) == {"frames on time"}
-    assert "PESQ" not in result.summary and not result.claims
+    assert "PESQ" not in result.summary
+    (claim,) = result.claims
+    assert (claim.id, claim.verdict) == ("minion.voice-quality", "not modelled")
+    assert all(word in claim.note for word in ("make voice", "libspeex1", "pocketsphinx-testdata"))
     assert "on time" in voice_quality.quality(result.table).axes[0].get_ylabel()
     own = {"speech": write_wav(tmp_path / "a.wav", tone(2))}
     with pytest.raises(InputError, match="needs libspeex"):
@@ -147,7 +150,7 @@ def counts(*rows):
     return table.assign(setup="preset", trial=0)
 
 
-@pytest.mark.parametrize(("in_time", "verdict"), [(85, "holds"), (84, "differs")])
+@pytest.mark.parametrize(("in_time", "verdict"), [(85, "holds"), (84.96, "differs")])
 def test_a_tolerance_is_in_points_and_no_bursts_is_no_match(in_time, verdict):
     table = counts(
         *[("ucobs", "latency ms", 200, in_time), ("ucobs", "latency ms", 205, 100 - in_time)],
@@ -165,9 +168,13 @@ def test_a_call_of_which_nothing_came_is_still_drawn():
         assert max(figure(table).axes[-1].lines[0].get_ydata()) == 0
 
 
-@pytest.mark.parametrize(("ucobs", "verdict"), [(3.6, "holds"), (3.4, "differs"), (2, "differs")])
-def test_ucobs_must_be_above_tcp_and_nearer_to_udp(ucobs, verdict):
-    table = DataFrame({"carrier": ["ucobs", "tcp", "udp"], "pesq": [ucobs, 3, 4]})
+@pytest.mark.parametrize(
+    ("drawn", "shorter", "verdict"),
+    [(3.6, 3.6, "holds"), (3.4, 4, "differs"), (4, 3.4, "differs"), (2, 2, "differs")],
+)
+def test_at_each_length_of_call_ucobs_must_be_above_tcp_and_nearer_to_udp(drawn, shorter, verdict):
+    table = DataFrame({"carrier": ["ucobs", "tcp", "udp"] * 2, "trial": [0, 0, 0, 1, 1, 1]})
+    table = table.assign(pesq=[drawn, 3, 4, shorter, 3, 4], scored_by="speex and pesq")
     table = table.assign(downloads=4, buffer_ms=200, held_back=0, on_time=90)
     (claim,) = voice_quality.claims(table)
     assert claim.verdict == verdict

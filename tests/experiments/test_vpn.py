@@ -3,7 +3,7 @@
 from random import Random
 
 import pytest
-from pandas import DataFrame
+from pandas import DataFrame, concat
 
 import experiments
 from experiments.papers.minion import vpn
@@ -127,15 +127,29 @@ def test_only_on_ucobs_does_the_inner_flow_see_the_tunnel_s_losses(carrier, sees
 @pytest.mark.parametrize(
     ("speeds", "verdict"), [((1.1, 2), "holds"), ((1.1, 1.9), "differs"), ((0.9, 3), "differs")]
 )
-def test_the_claim_needs_a_gain_everywhere_and_a_doubling_somewhere(speeds, verdict):
+def test_the_claim_needs_a_gain_everywhere_and_a_doubling_once_settled(speeds, verdict):
     rows = [("tcp", uploads, 1) for uploads in (1, 2)]
     rows += [("ucobs-priority", uploads, speed) for uploads, speed in enumerate(speeds, 1)]
-    (claim,) = vpn.claims(DataFrame(rows, columns=["tunnel", "uploads", "download_mbit"]))
+    settled = DataFrame(rows, columns=["tunnel", "uploads", "download_mbit"])
+    warm_up = settled.assign(download_mbit=[0.1, 0.1, 3, 3], time_s=0, counted=False)
+    (claim,) = vpn.claims(concat([warm_up, settled.assign(time_s=10, counted=True)]))
     assert claim.verdict == verdict
 
 
+def test_the_claim_rests_on_ten_seeds_that_both_tunnels_share():
+    points = DataFrame(vpn.points(vpn.VpnParameters())).query("uploads > 0")
+    first, second = points.groupby("tunnel")["trial"].apply(set)
+    assert first == second and len(first) == 10
+
+
 def test_a_run_with_one_tunnel_is_drawn_and_claims_nothing(tmp_path):
-    settings = {"tunnels": "ucobs", "uploads": "1", "warm_up_seconds": 1, "seconds": 2, "trials": 1}
+    settings = {
+        "tunnels": "ucobs",
+        "uploads": "1",
+        "warm_up_seconds": 0,
+        "seconds": 10,
+        "trials": 1,
+    }
     result = experiments.run("minion-vpn", settings=settings, jobs=1, out=tmp_path)
     assert (tmp_path / "figure-13.png").exists() and not result.claims
     assert 0 < result.table["uploads_mbit"][0] < 0.5

@@ -15,13 +15,8 @@ from pydantic import Field
 from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import INK
-from experiments.papers.minion.voice_testbed import (
-    COLOURS,
-    JITTER_BUFFERS_MS,
-    NAMES,
-    SETTINGS,
-    network,
-)
+from experiments.papers.minion.testbed import TCP
+from experiments.papers.minion.voice_testbed import COLOURS, JITTER_BUFFERS_MS, NAMES, network
 from experiments.workloads.voice import Carrier, bursts, call
 from netmodels.presets import PATHS
 from netmodels.queues import DropTail
@@ -30,11 +25,11 @@ from sim import Seeds
 
 _PATH = PATHS["minion-voice"][0]
 _DEEP = replace(_PATH, down=replace(_PATH.down, queue=DropTail(50)))  # dummynet's default
-_NEWRENO = replace(SETTINGS, sack=False)  # and so without RACK or tail loss probes
+_NEWRENO = replace(TCP, sack=False)  # and so without RACK or tail loss probes
 _SETUPS = {
-    "preset": (_PATH, SETTINGS),
+    "preset": (_PATH, TCP),
     "NewReno": (_PATH, _NEWRENO),
-    "a queue of 50": (_DEEP, SETTINGS),
+    "a queue of 50": (_DEEP, TCP),
 }
 _COMPETITORS = 4
 _BIN_MS, _LAST_BIN_MS = 5, 1000  # the last bin has all that came later
@@ -96,7 +91,7 @@ def _percent(counts: "Series[int]", least: float, most: float) -> float:
     return float(100 * counts.loc[least:most].sum() / counts.sum()) if len(counts) else nan
 
 
-def summary(table: DataFrame) -> DataFrame:
+def _shares(table: DataFrame) -> DataFrame:
     """Over all trials together. Bursts are those of the 200 ms jitter buffer."""
     rows = []
     for key, found in table.groupby(["setup", "carrier"], sort=False):
@@ -105,7 +100,11 @@ def summary(table: DataFrame) -> DataFrame:
         runs = lengths.sum(), _percent(lengths, 1, 3), _percent(lengths, 11, inf)
         rows.append((*key, found["trial"].nunique(), *frames, *runs))
     columns = ["setup", "carrier", "trials", _IN_TIME, _LOST, "bursts", _SHORT, _LONG]
-    return DataFrame(rows, columns=columns).round(1)
+    return DataFrame(rows, columns=columns)
+
+
+def summary(table: DataFrame) -> DataFrame:
+    return _shares(table).round(1)
 
 
 def _draw_cdfs(axes: Axes, table: DataFrame, name: str, most: int) -> None:
@@ -148,7 +147,7 @@ def burst_lengths(table: DataFrame) -> Figure:
 
 
 def claims(table: DataFrame) -> list[Claim]:
-    found = {(row["setup"], row["carrier"]): row for row in summary(table).to_dict("records")}
+    found = {(row["setup"], row["carrier"]): row for row in _shares(table).to_dict("records")}
     others = [
         f"{row[_LONG]:.0f}% with {setup}"
         for (setup, _), row in found.items()
@@ -162,9 +161,10 @@ def claims(table: DataFrame) -> list[Claim]:
         paper, ours, gaps, holds = {}, {}, [], True
         for carrier, column, value, tolerance in values:
             label = f"{NAMES[carrier]}, {column}"
-            paper[label], ours[label] = float(value), found["preset", carrier][column]
-            gaps.append(f"{NAMES[carrier]} {ours[label] - value:+.1f} (tolerance {tolerance})")
-            holds &= abs(ours[label] - value) <= tolerance
+            share = found["preset", carrier][column]
+            paper[label], ours[label] = float(value), round(share, 1)
+            gaps.append(f"{NAMES[carrier]} {share - value:+.1f} (tolerance {tolerance})")
+            holds &= abs(share - value) <= tolerance
         note = f"Points from the paper's: {', '.join(gaps)}."
         judged.append(decide(name, "predicted", paper, ours, holds, note, causes.get(name, "")))
     return judged
@@ -175,6 +175,6 @@ _CAUSE = (
     " does not give, and with slower recovery than RACK's."
     " TCP's share of bursts over 10 frames is {}."
 )
-QUICK = {"trials": 1, "cause_trials": 0}
+QUICK = {"seconds": 10, "trials": 1, "cause_trials": 0}
 FIGURES = {"figure-10": latency, "figure-11": burst_lengths}
 EXPERIMENT = Experiment(VoiceParameters, QUICK, points, measure, summary, FIGURES, claims)

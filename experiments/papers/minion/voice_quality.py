@@ -1,8 +1,8 @@
 """Figure 12 (§8.2): a call's quality every 2 s, as 0, 1, 2 and then 4 downloads compete with it.
 
 The first trial is the paper's call of four minutes, and is drawn. The others are shorter, and have
-only the longer jitter buffer. Without PESQ there is no claim: frames on time can rank the carriers
-otherwise, as a few scattered losses do more harm to the sound than to that count.
+only the longer jitter buffer. Without PESQ the claim is not modelled: frames on time can rank
+the carriers otherwise, as a few scattered losses do more harm to the sound than to that count.
 """
 
 from itertools import repeat
@@ -16,13 +16,8 @@ from pydantic import Field, field_validator
 from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import INK
-from experiments.papers.minion.voice_testbed import (
-    COLOURS,
-    JITTER_BUFFERS_MS,
-    NAMES,
-    SETTINGS,
-    network,
-)
+from experiments.papers.minion.testbed import TCP
+from experiments.papers.minion.voice_testbed import COLOURS, JITTER_BUFFERS_MS, NAMES, network
 from experiments.workloads import speech
 from experiments.workloads.voice import FRAME_TIME, Carrier, call
 from netmodels.presets import PATHS
@@ -34,6 +29,11 @@ _START_STAGES = (1, 2, 3, 3)  # of each download
 _JUDGED_MS = max(JITTER_BUFFERS_MS)
 _PESQ, _FRAMES = "speex and pesq", "frames on time"
 _MEANS = {"on_time": "% on time", "held_back": "% held back", "pesq": "PESQ"}
+_CLAIM, _PAPER = "minion.voice-quality", "uCOBS is near UDP, and above TCP"
+_INSTALL = (
+    "It needs Speex, PESQ and a recording: run `make voice`, and install Debian's libspeex1 and"
+    " pocketsphinx-testdata."
+)
 
 
 class QualityParameters(Parameters):
@@ -66,7 +66,7 @@ def measure(parameters: QualityParameters, point: Row, seeds: Seeds) -> list[Row
     drawn, recording = point["trial"] == 0, parameters.speech or speech.DEFAULT_SPEECH
     stage = (parameters.stage_seconds if drawn else parameters.short_stage_seconds) * SECOND
     starts, net = [n * stage for n in _START_STAGES], network(PATHS["minion-voice"][0], seeds)
-    record = call(net, point["carrier"], len(_DOWNLOADS) * stage, starts, SETTINGS)
+    record = call(net, point["carrier"], len(_DOWNLOADS) * stage, starts, TCP)
     scored = recording.exists() and speech.can_score()
     coded = speech.encode(speech.read_speech(recording).tobytes()) if scored else ()
     rows = []
@@ -122,28 +122,38 @@ def quality(table: DataFrame) -> Figure:
 
 
 def claims(table: DataFrame) -> list[Claim]:
-    """Near UDP means nearer to it than to TCP, under competition and with the longer buffer."""
-    contested = table[(table["downloads"] > 0) & (table["buffer_ms"] == _JUDGED_MS)]
-    means = contested.groupby("carrier")[list(_MEANS)].mean().dropna()
-    if set(means.index) != set(NAMES):
+    """Near UDP means nearer to it than to TCP, under competition and with the longer buffer.
+
+    A download's start weighs more in a short stage, so each length of call is judged apart.
+    """
+    if set(table["carrier"]) != set(NAMES):
         return []
-    measured = {f"{name}, PESQ": round(means["pesq"][key], 2) for key, name in NAMES.items()}
-    ucobs, tcp, udp = (means["pesq"][carrier] for carrier in NAMES)
-    above, near = ucobs > tcp, abs(udp - ucobs) < abs(ucobs - tcp)
+    if (table["scored_by"] != _PESQ).any():
+        return [Claim(_CLAIM, "shape", _PAPER, {}, "not modelled", _INSTALL)]
+    contested = table[(table["downloads"] > 0) & (table["buffer_ms"] == _JUDGED_MS)]
+    measured: dict[str, float] = {}
+    findings, holds = [], True
+    for drawn, rows in contested.groupby(contested["trial"] == 0, sort=False):
+        calls = "the drawn call" if drawn else "the shorter calls"
+        scores = rows.groupby("carrier")["pesq"].mean()
+        measured |= {f"{NAMES[key]}, PESQ in {calls}": round(scores[key], 2) for key in NAMES}
+        over_tcp, over_udp = (scores["ucobs"] - scores[other] for other in ("tcp", "udp"))
+        findings.append(f"{over_tcp:+.2f} from TCP and {over_udp:+.2f} from UDP in {calls}")
+        holds &= over_tcp > abs(over_udp)
     note = (
-        f"Against 1 to 4 downloads, with a {_JUDGED_MS} ms buffer, uCOBS is {ucobs - tcp:+.2f} from"
-        f" TCP and {ucobs - udp:+.2f} from UDP. It holds if it is above TCP, and nearer to UDP."
+        f"Against 1 to 4 downloads, with a {_JUDGED_MS} ms buffer, uCOBS is {'; '.join(findings)}."
+        " It holds if, at each length of call, it is above TCP and nearer to UDP."
     )
+    means = contested.groupby("carrier")[["on_time", "held_back"]].mean()
     missed = 100 - means["on_time"]
     cause = (
-        f"uCOBS misses {missed['ucobs']:.1f}% of frames and UDP {missed['udp']:.1f}%. Only uCOBS"
-        f" has a congestion window: {means['held_back']['ucobs']:.1f}% of its frames are late"
-        " because they waited to leave."
+        f"uCOBS misses {missed['ucobs']:.1f}% of frames and UDP {missed['udp']:.1f}%. Of the two,"
+        f" only uCOBS has a congestion window: {means['held_back']['ucobs']:.1f}% of its frames"
+        " are late because they waited to leave."
     )
-    paper = "uCOBS is near UDP, and above TCP"
-    return [decide("minion.voice-quality", "shape", paper, measured, above and near, note, cause)]
+    return [decide(_CLAIM, "shape", _PAPER, measured, holds, note, cause)]
 
 
-QUICK = {"stage_seconds": 2, "short_stage_seconds": 2, "trials": 2}
+QUICK = {"stage_seconds": 4, "trials": 1}
 FIGURES = {"figure-12": quality}
 EXPERIMENT = Experiment(QualityParameters, QUICK, points, measure, summary, FIGURES, claims)

@@ -1,13 +1,9 @@
-"""What the experiments of §8.2 and §8.3 share: the hosts' TCP, and how a carrier is drawn."""
+"""What the experiments of §8.2 and §8.3 share: the hosts, and how a carrier is drawn."""
 
 from experiments.harness.style import PALETTE, colour
 from netmodels.path import Path
-from protocols.congestion import Policy
-from protocols.tcp import Settings
 from sim import Network, Profile, Seeds
 
-SETTINGS = Settings(Policy(initial_window=3))
-"""Linux 2.6.34's CUBIC and initial window, without Nagle (§8). Loss recovery is today's."""
 JITTER_BUFFERS_MS = (150, 200)
 NAMES = {"ucobs": "uCOBS", "tcp": "TCP", "udp": "UDP"}
 COLOURS = {"ucobs": colour("ucobs"), "tcp": colour("tcp"), "udp": PALETTE[0]}
