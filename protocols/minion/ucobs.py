@@ -2,9 +2,8 @@
 
 from protocols.codec import BadPacket
 from protocols.minion import cobs
-from protocols.minion.datagrams import DatagramProtocol, Framing
+from protocols.minion.datagrams import DatagramProtocol, TcpFraming
 from protocols.minion.fragments import Fragments
-from protocols.minion.utcp import UnorderedProtocol
 from protocols.ranges import Ranges
 from protocols.runtime import Machine, Runtime
 from protocols.streams import OnSend
@@ -61,14 +60,11 @@ class Scanner:
         return [self.unfinished.read(start, end)]
 
 
-class Ucobs(UnorderedProtocol, Framing):
-    """Goes directly on a TCP connection. Its ledger entry is the bytes that its scanner holds."""
-
+class Ucobs(TcpFraming):
     max_size = MAX_DATAGRAM
 
     def __init__(self, runtime: Runtime, application: DatagramProtocol) -> None:
-        super().__init__(application)
-        self._runtime = runtime
+        super().__init__(runtime, application)
         self._scanner = Scanner(runtime)
 
     @property
@@ -95,10 +91,6 @@ class Ucobs(UnorderedProtocol, Framing):
         else:
             super().eof_received()
 
-    def connection_lost(self, error: Exception | None) -> None:
-        self._runtime.memory.release(self)
-        super().connection_lost(error)
-
     def _write(self, datagram: bytes, on_send: OnSend, priority: int) -> None:
         self._runtime.charge("cobs", len(datagram))
         self.transport.write(MARKER + cobs.encode(datagram) + MARKER, on_send, priority)
@@ -109,8 +101,3 @@ class Ucobs(UnorderedProtocol, Framing):
         if not 1 <= len(datagram) <= MAX_DATAGRAM:
             raise BadPacket("ucobs: datagram too long" if datagram else "ucobs: empty datagram")
         return datagram
-
-    def _fail(self, reason: str) -> None:
-        """To drop a datagram and go on would break the promise that each one arrives."""
-        self._runtime.counters[reason] += 1
-        self.abort(ConnectionError(reason))
