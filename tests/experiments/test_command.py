@@ -10,12 +10,13 @@ from dataclasses import fields
 import pytest
 
 import experiments
+from experiments.catalogue import EXPERIMENTS
 from experiments.cli import main
 from experiments.contenders import NAMES
 from experiments.harness.exchange import Outcome
 from experiments.harness.stats import percentile
 from experiments.harness.units import DURATION, RATE, SHARE, SIZE
-from tests.support import ROOT
+from tests.support import ROOT, Pair
 
 QUICK = "turbotls-latency --quick --set paths=paris,oregon --jobs 1"
 
@@ -248,21 +249,30 @@ def test_the_command_starts_without_the_slow_libraries():
     assert not {"pandas", "matplotlib", "scapy"} & set(loaded)
 
 
-def documented(pattern):
-    pages = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-    return sorted(
-        {found for page in pages for found in re.findall(pattern, page.read_text("utf-8"))}
-    )
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TEXT = "\n".join(page.read_text("utf-8") for page in PAGES)
+COMMANDS = re.findall(r"(?m)(?:^|`)firstflight ((?:compare|trace [a-z]|list)[^`#\n\[]*)", TEXT)
 
 
-@pytest.mark.parametrize(
-    "line", documented(r"(?m)(?:^|`)firstflight ((?:compare|trace [a-z]|list)[^`#\n\[]*)(?:$|`|#)")
-)
+@pytest.mark.parametrize("line", sorted(set(COMMANDS)))
 def test_every_comparison_in_the_docs_runs(command, line):
     assert command(line)
 
 
-@pytest.mark.parametrize("code", documented(r"(?s)```python\n(.*?)```"), ids=lambda code: code[:30])
-def test_every_python_example_in_the_docs_runs(command, capsys, code):
-    exec(code, {})
-    assert capsys.readouterr().out
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda page: page.name
+)
+def test_every_python_example_in_the_docs_runs(command, capsys, page):
+    """A page's examples share their names, and each is given a `host`."""
+    names = {}
+    for code in re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")):
+        host = names["host"] = Pair().server
+        exec(code, names)
+        assert capsys.readouterr().out or host.tcp.listeners
+
+
+def test_every_link_and_experiment_in_the_docs_exists():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+    assert set(re.findall(r"firstflight run ([a-z][\w-]+)", TEXT)) <= EXPERIMENTS.keys()
