@@ -2,35 +2,37 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 OnSend = Callable[[], None] | None
 """Called once, when the first packet with any byte of a write has left the host."""
 
 
-class Transport(Protocol):
-    """What an application writes to."""
-
-    def write(self, data: bytes, on_send: OnSend = None) -> None: ...
-
+class BaseTransport(Protocol):
     def close(self) -> None:
-        """End our half of the stream, after what was written. The peer's data still arrives."""
+        """End our half, after what was sent. The peer's data still arrives."""
 
     def abort(self, error: Exception) -> None:
         """End both halves now. `connection_lost` gets the error."""
 
 
-class StreamProtocol:
+class Transport(BaseTransport, Protocol):
+    """What an application writes to."""
+
+    def write(self, data: bytes, on_send: OnSend = None) -> None: ...
+
+
+T = TypeVar("T", bound=BaseTransport)
+
+
+class BaseProtocol(Generic[T]):
     """What a transport calls. `connection_lost` comes once and last, even if none was made."""
 
-    transport: Transport
+    transport: T
 
-    def connection_made(self, transport: Transport) -> None:
+    def connection_made(self, transport: T) -> None:
         """Data may be written. A protocol with no handshake calls this before its first packet."""
         self.transport = transport
-
-    def data_received(self, data: bytes) -> None:
-        pass
 
     def eof_received(self) -> None:
         self.transport.close()
@@ -42,6 +44,11 @@ class StreamProtocol:
         pass
 
     def connection_lost(self, error: Exception | None) -> None:
+        pass
+
+
+class StreamProtocol(BaseProtocol[Transport]):
+    def data_received(self, data: bytes) -> None:
         pass
 
 

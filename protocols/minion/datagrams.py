@@ -5,10 +5,10 @@ from typing import Protocol
 
 from protocols.minion.utcp import UnorderedProtocol
 from protocols.runtime import Runtime
-from protocols.streams import OnSend, StreamProtocol, Transport
+from protocols.streams import BaseProtocol, BaseTransport, OnSend, StreamProtocol, Transport
 
 
-class DatagramTransport(Protocol):
+class DatagramTransport(BaseTransport, Protocol):
     """What an application sends to."""
 
     max_size: int
@@ -20,35 +20,10 @@ class DatagramTransport(Protocol):
     def send(self, data: bytes, on_send: OnSend = None, priority: int = 0) -> None:
         """Send 1 to `max_size` bytes, ahead of waiting datagrams of lower priority if possible."""
 
-    def close(self) -> None:
-        """End our half, after what was sent. The peer's datagrams still arrive."""
 
-    def abort(self, error: Exception) -> None:
-        """End both halves now. `connection_lost` gets the error."""
-
-
-class DatagramProtocol:
-    """What a transport calls. All but `datagram_received` are as in a `StreamProtocol`."""
-
-    transport: DatagramTransport
-
-    def connection_made(self, transport: DatagramTransport) -> None:
-        self.transport = transport
-
+class DatagramProtocol(BaseProtocol[DatagramTransport]):
     def datagram_received(self, data: bytes) -> None:
         """Called exactly once for each datagram."""
-
-    def eof_received(self) -> None:
-        self.transport.close()
-
-    def pause_writing(self) -> None:
-        pass
-
-    def resume_writing(self) -> None:
-        pass
-
-    def connection_lost(self, error: Exception | None) -> None:
-        pass
 
 
 def check_size(datagram: bytes, max_size: int) -> None:

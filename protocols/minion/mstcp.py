@@ -12,33 +12,15 @@ from protocols.codec import split
 from protocols.minion.datagrams import DatagramTransport
 from protocols.minion.sequencing import Sequencer
 from protocols.runtime import Runtime
+from protocols.streams import BaseProtocol
 
 HEADER = Struct("!HHI?7x")
 STREAMS = _SEQUENCE_SPACE = 1 << 16
 
 
-class MultistreamProtocol:
-    """What msTCP calls. All but `chunk_received` are as in a `StreamProtocol`."""
-
-    transport: "Mstcp"
-
-    def connection_made(self, transport: "Mstcp") -> None:
-        self.transport = transport
-
+class MultistreamProtocol(BaseProtocol["Mstcp"]):
     def chunk_received(self, stream: int, data: bytes, last: bool) -> None:
         """ms_recvmsg: the next bytes of a stream, and whether they end a message."""
-
-    def eof_received(self) -> None:
-        self.transport.close()
-
-    def pause_writing(self) -> None:
-        pass
-
-    def resume_writing(self) -> None:
-        pass
-
-    def connection_lost(self, error: Exception | None) -> None:
-        pass
 
 
 class Mstcp(Sequencer[MultistreamProtocol]):

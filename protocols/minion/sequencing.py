@@ -1,28 +1,17 @@
 """Order within streams, on the datagram interface: what msTCP and the byte stream share."""
 
 from collections import deque
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from protocols.minion.datagrams import DatagramProtocol
 from protocols.runtime import Runtime
-from protocols.streams import OnSend
+from protocols.streams import BaseProtocol, OnSend
 
 MAX_HELD = 64 << 20
 """TCP's window bounds what waits here for an honest peer, but not for one that skips a number."""
 _STREAM_BYTES, _HELD_BYTES = 16, 32  # in the ledger, for each stream and each waiting datagram
 
-
-class _Application(Protocol):
-    def eof_received(self) -> None: ...
-
-    def pause_writing(self) -> None: ...
-
-    def resume_writing(self) -> None: ...
-
-    def connection_lost(self, error: Exception | None) -> None: ...
-
-
-A = TypeVar("A", bound=_Application)
+A = TypeVar("A", bound=BaseProtocol[Any])
 
 
 class Sequencer(DatagramProtocol, Generic[A]):
