@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 OnSend = Callable[[], None] | None
 """Called once, when the first packet with any byte of a write has left the host."""
@@ -52,21 +52,18 @@ class StreamProtocol(BaseProtocol[Transport]):
         pass
 
 
-class Layer(StreamProtocol):
-    """A protocol to the transport below and a transport to the application above.
+A = TypeVar("A", bound=BaseProtocol[Any])
 
-    It passes every call through: a subclass overrides what it changes.
-    """
 
-    def __init__(self, application: StreamProtocol) -> None:
+class Relay(StreamProtocol, Generic[A]):
+    """Stands between a stream and an application, and passes on every call that carries no data."""
+
+    def __init__(self, application: A) -> None:
         self.application = application
 
     def connection_made(self, transport: Transport) -> None:
         self.transport = transport
         self.application.connection_made(self)
-
-    def data_received(self, data: bytes) -> None:
-        self.application.data_received(data)
 
     def eof_received(self) -> None:
         self.application.eof_received()
@@ -80,14 +77,24 @@ class Layer(StreamProtocol):
     def connection_lost(self, error: Exception | None) -> None:
         self.application.connection_lost(error)
 
-    def write(self, data: bytes, on_send: OnSend = None) -> None:
-        self.transport.write(data, on_send)
-
     def close(self) -> None:
         self.transport.close()
 
     def abort(self, error: Exception) -> None:
         self.transport.abort(error)
+
+
+class Layer(Relay[StreamProtocol]):
+    """A protocol to the transport below and a transport to the application above.
+
+    It passes every call through: a subclass overrides what it changes.
+    """
+
+    def data_received(self, data: bytes) -> None:
+        self.application.data_received(data)
+
+    def write(self, data: bytes, on_send: OnSend = None) -> None:
+        self.transport.write(data, on_send)
 
 
 class Backpressure:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from protocols.minion.utcp import UnorderedProtocol
 from protocols.runtime import Runtime
-from protocols.streams import BaseProtocol, BaseTransport, OnSend, StreamProtocol, Transport
+from protocols.streams import BaseProtocol, BaseTransport, OnSend, Relay
 
 
 class DatagramTransport(BaseTransport, Protocol):
@@ -31,13 +31,10 @@ def check_size(datagram: bytes, max_size: int) -> None:
         raise ValueError(f"a datagram has 1 to {max_size} bytes, not {len(datagram)}")
 
 
-class Framing(StreamProtocol, ABC):
+class Framing(Relay[DatagramProtocol], ABC):
     """A protocol to the stream below, and a `DatagramTransport` to the application above."""
 
     max_size: int
-
-    def __init__(self, application: DatagramProtocol) -> None:
-        self.application = application
 
     @property
     @abstractmethod
@@ -46,31 +43,9 @@ class Framing(StreamProtocol, ABC):
     @abstractmethod
     def _write(self, datagram: bytes, on_send: OnSend, priority: int) -> None: ...
 
-    def connection_made(self, transport: Transport) -> None:
-        self.transport = transport
-        self.application.connection_made(self)
-
-    def eof_received(self) -> None:
-        self.application.eof_received()
-
-    def pause_writing(self) -> None:
-        self.application.pause_writing()
-
-    def resume_writing(self) -> None:
-        self.application.resume_writing()
-
-    def connection_lost(self, error: Exception | None) -> None:
-        self.application.connection_lost(error)
-
     def send(self, data: bytes, on_send: OnSend = None, priority: int = 0) -> None:
         check_size(data, self.max_size)
         self._write(data, on_send, priority)
-
-    def close(self) -> None:
-        self.transport.close()
-
-    def abort(self, error: Exception) -> None:
-        self.transport.abort(error)
 
 
 class TcpFraming(UnorderedProtocol, Framing):

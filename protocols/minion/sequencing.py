@@ -1,17 +1,15 @@
 """Order within streams, on the datagram interface: what msTCP and the byte stream share."""
 
 from collections import deque
-from typing import Any, Generic, TypeVar
+from typing import Generic
 
 from protocols.minion.datagrams import DatagramProtocol
 from protocols.runtime import Runtime
-from protocols.streams import BaseProtocol, OnSend
+from protocols.streams import A, OnSend
 
 MAX_HELD = 64 << 20
 """TCP's window bounds what waits here for an honest peer, but not for one that skips a number."""
 _STREAM_BYTES, _HELD_BYTES = 16, 32  # in the ledger, for each stream and each waiting datagram
-
-A = TypeVar("A", bound=BaseProtocol[Any])
 
 
 class Sequencer(DatagramProtocol, Generic[A]):
