@@ -1,11 +1,13 @@
 """What the harness needs to know of a protocol."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from dns.rdata import Rdata
 
+from experiments.contenders.knobs import Knob
 from experiments.workloads.request import Service
 from protocols import dns
 from protocols.congestion import CONTROLLERS, Policy
@@ -33,6 +35,8 @@ class Options:
     """How many authorities stand above the server's certificate. With none, it is self-signed."""
     resume: bool = False
     """Whether a client's later connections use what its earlier ones left. If not, none does."""
+    own: Mapping[str, object] = field(default_factory=dict, hash=False)
+    """Values for the protocol's `knobs`, as their readers return them."""
 
 
 class Contender(ABC):
@@ -43,6 +47,8 @@ class Contender(ABC):
     layers: ClassVar[str | None] = None
     """The module with its scapy layers, and a `describe(packet)` that names what they hold."""
     default_policy: ClassVar[Policy] = Policy()
+    knobs: ClassVar[Mapping[str, Knob]] = {}
+    """The attributes that a user may set as options, each with its reader."""
 
     suite: str | None = None
     """The public-key algorithms, or None where nothing is encrypted."""
@@ -52,6 +58,8 @@ class Contender(ABC):
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
         self.options, self.seeds = options, seeds
+        for name in options.own.keys() & self.knobs.keys():
+            setattr(self, name, options.own[name])
         default = self.default_policy
         self.policy = replace(
             default,

@@ -19,6 +19,7 @@ _LOOKS = {
     "tls12-false-start": ("#000000", "x"),
     "tls13": ("#0072b2", "s"),
     "tls13-tfo": ("#56b4e9", "X"),
+    "quic": ("#332288", "p"),
     "minimalt": ("#009e73", "^"),
     "tcpcrypt": ("#cc79a7", "v"),
     "tcpcrypt-rfc": ("#882255", "h"),
