@@ -3,6 +3,7 @@
 from abc import abstractmethod
 
 from experiments.contenders.base import SERVER_NAME, Options
+from experiments.contenders.knobs import whole
 from experiments.contenders.tcp import FastOpen, PlainTcp
 from experiments.workloads.request import Service
 from protocols.crypto.certificates import Identity, issue
@@ -16,9 +17,15 @@ from protocols.tls import (
     Server,
     ServerConfig,
     SessionCache,
+    Suite,
     TlsStream,
 )
 from sim import Host, Seeds
+
+
+def chosen_suite(options: Options) -> Suite:
+    """The one reader of `Options.suite`."""
+    return SUITES[options.suite]
 
 
 class Tls(PlainTcp):
@@ -27,8 +34,12 @@ class Tls(PlainTcp):
     layers = "protocols.tls.layers"
     authenticated = True
     port = 443
+    knobs = {"issuers": whole(0, 100)}
+    issuers = Options.issuers
+    """How many authorities stand above the server's certificate, in place of `Options.issuers`."""
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
+        self.issuers = options.issuers
         super().__init__(options, seeds)
         self._caches: dict[Host, SessionCache] = {}
 
@@ -45,7 +56,7 @@ class Tls(PlainTcp):
         return TlsStream(host, self.client_engine(host), application)
 
     def _issue(self, name: str, scheme: Signature) -> Identity:
-        return issue(name, scheme, self.seeds.key(scheme.name, name), self.options.issuers)
+        return issue(name, scheme, self.seeds.key(scheme.name, name), self.issuers)
 
     def _sessions(self, host: Host) -> SessionCache | None:
         if self.options.resume and host not in self._caches:
@@ -59,13 +70,18 @@ class Tls13(Tls):
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
         super().__init__(options, seeds)
-        suite = SUITES[options.suite]
+        suite = chosen_suite(options)
         self.suite, self.post_quantum = suite.name, suite.post_quantum
         self._identity = self._issue(SERVER_NAME, suite.signature)
         self.client_config = ClientConfig(
             suite, SERVER_NAME, self._identity.root, self.key_log.append
         )
         self.server_config: ServerConfig
+
+    @property
+    def flight_bound(self) -> int:
+        """The most bytes in this server's first flight."""
+        return self.client_config.suite.flight_bound(len(self._identity.chain))
 
     def serve(self, host: Host, service: Service) -> None:
         key = host.keys.put("tls: signing key", self._identity.secret)

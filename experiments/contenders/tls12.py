@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from experiments.contenders.base import SERVER_NAME, Options
-from experiments.contenders.tls import Tls
+from experiments.contenders.base import SERVER_NAME, Options, Unsupported
+from experiments.contenders.tls import Tls, chosen_suite
 from experiments.workloads.request import Service
 from protocols.tls import Engine
-from protocols.tls.v12 import SUITES, Client, ClientConfig, Server, ServerConfig
+from protocols.tls.v12 import SUITES, Client, ClientConfig, Server, ServerConfig, counterpart
 from sim import Host, Seeds
 
 _CLIENT_NAME = "client.example"
@@ -23,8 +23,11 @@ class Tls12(Tls):
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
         super().__init__(options, seeds)
-        suite = SUITES[self.fixed_suite or options.suite]
-        self.suite = suite.name
+        asked = chosen_suite(options)
+        suite = SUITES[self.fixed_suite] if self.fixed_suite else counterpart(asked)
+        self.suite, self._can_run = (suite or asked).name, suite is not None
+        if not suite:
+            return
         self._identity = self._issue(SERVER_NAME, suite.signature)
         # RSA keys are dear to make, so every client shows the same certificate.
         self._user = (
@@ -37,6 +40,8 @@ class Tls12(Tls):
         self._configs: dict[Host, ClientConfig] = {}
 
     def serve(self, host: Host, service: Service) -> None:
+        if not self._can_run:
+            raise Unsupported(f"suite {self.suite} needs TLS 1.3")
         self.server_config = ServerConfig(
             self.client_config.suite,
             self._identity.chain,

@@ -8,7 +8,7 @@ from hashlib import sha256
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from protocols.codec import BadPacket
 from protocols.crypto.signatures import Signature
@@ -16,6 +16,8 @@ from protocols.runtime import EPOCH, Machine
 
 # Wide, so that a peer that reads the real date accepts them too.
 _NOT_BEFORE, _NOT_AFTER = datetime(2020, 1, 1, tzinfo=UTC), datetime(2099, 1, 1, tzinfo=UTC)
+_FIELDS = 240
+"""The most that `issue` puts round a key and a signature, for a name of up to 32 bytes."""
 _UNREADABLE = (
     ValueError,
     TypeError,
@@ -56,6 +58,12 @@ def issue(name: str, scheme: Signature, seed: bytes, issuers: int = 1) -> Identi
             draft = draft.add_extension(names_extension, critical=False)
         chain.append(scheme.certify(secrets[signer], draft).public_bytes(Encoding.DER))
     return Identity(name, scheme, secrets[0], tuple(chain[: max(issuers, 1)]), chain[-1])
+
+
+@lru_cache(64)
+def longest_certificate(scheme: Signature) -> int:
+    key = scheme.public_key(bytes(32)).public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+    return _FIELDS + len(key) + scheme.size
 
 
 def verify_chain(

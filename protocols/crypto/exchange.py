@@ -16,6 +16,7 @@ class KeyExchange(ABC):
     name: str
     code: int
     """Its number among TLS's named groups."""
+    reply_size: int
     post_quantum = False
 
     @abstractmethod
@@ -56,7 +57,7 @@ class DiffieHellman(KeyExchange):
 
 
 class X25519(DiffieHellman):
-    name, code = "x25519", 0x001D
+    name, code, reply_size = "x25519", 0x001D, 32
 
     def _public(self, secret: bytes) -> bytes:
         return _x25519_key(secret).public_key().public_bytes_raw()
@@ -66,7 +67,7 @@ class X25519(DiffieHellman):
 
 
 class P256(DiffieHellman):
-    name, code = "p256", 0x0017
+    name, code, reply_size = "p256", 0x0017, 65
 
     def _public(self, secret: bytes) -> bytes:
         key = p256_key(secret).public_key()
@@ -80,7 +81,7 @@ class P256(DiffieHellman):
 class Ffdhe2048(DiffieHellman):
     """RFC 7919's group, with the short exponents of its §5.2."""
 
-    name, code = "ffdhe2048", 0x0100
+    name, code, reply_size = "ffdhe2048", 0x0100, 256
     size, generator = 256, 2
     prime = int(
         "FFFFFFFFFFFFFFFFADF85458A2BB4A9AAFDC5620273D3CF1D8B9C583CE2D3695"

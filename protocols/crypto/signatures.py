@@ -1,10 +1,11 @@
-"""Signature schemes. A secret key is 32 bytes of seed, and signing is deterministic."""
+"""Signature schemes. A secret key is 32 bytes of seed. All but ML-DSA sign deterministically."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa, padding, rsa
 from cryptography.hazmat.primitives.asymmetric.types import CertificateIssuerPublicKeyTypes
 from cryptography.hazmat.primitives.hashes import SHA256
 
@@ -106,3 +107,27 @@ class Rsa2048(Signature):
         if not (isinstance(key, rsa.RSAPublicKey) and key.key_size == 8 * SIZE):
             raise InvalidSignature
         key.verify(signature, message, padding.PKCS1v15(), SHA256())
+
+
+class MlDsa44(Signature):
+    """FIPS 204. The library randomises each signature."""
+
+    name, code, size = "mldsa44", 0x0904, 2420
+    oid = x509.SignatureAlgorithmOID.ML_DSA_44
+
+    def public_key(self, secret: bytes) -> PublicKey:
+        return _mldsa44_key(secret).public_key()
+
+    def certify(self, secret: bytes, draft: x509.CertificateBuilder) -> x509.Certificate:
+        return draft.sign(_mldsa44_key(secret), None)
+
+    def _sign(self, secret: bytes, message: bytes) -> bytes:
+        return _mldsa44_key(secret).sign(message)
+
+    def _verify(self, key: object, message: bytes, signature: bytes) -> None:
+        if not isinstance(key, mldsa.MLDSA44PublicKey):
+            raise InvalidSignature
+        key.verify(signature, message)
+
+
+_mldsa44_key = lru_cache(64)(mldsa.MLDSA44PrivateKey.from_seed_bytes)

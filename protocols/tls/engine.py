@@ -22,6 +22,8 @@ Script = Generator[Expected, bytes, None]
 KeyLog = Callable[[str], None] | None
 
 MAX_MESSAGE = 1 << 17
+MAX_CHAIN = 1 << 21
+"""A Certificate message that is awaited may be this long."""
 _WARNING, _FATAL = 1, 2
 
 
@@ -135,7 +137,7 @@ class Engine(ABC):
         self._handshake_bytes += content
         while len(self._handshake_bytes) >= 4:
             end = 4 + int.from_bytes(self._handshake_bytes[1:4])
-            if end > MAX_MESSAGE:
+            if end > (MAX_CHAIN if self._expected is Message.CERTIFICATE else MAX_MESSAGE):
                 raise Alert(Cause.ILLEGAL_PARAMETER, "a handshake message is too long")
             if len(self._handshake_bytes) < end:
                 return

@@ -2,8 +2,16 @@
 
 from dataclasses import dataclass
 
+from protocols.crypto.certificates import longest_certificate
 from protocols.crypto.exchange import P256, X25519, KeyExchange
-from protocols.crypto.signatures import EcdsaP256, Signature
+from protocols.crypto.kem import MlKem512, X25519MlKem768
+from protocols.crypto.signatures import EcdsaP256, MlDsa44, Signature
+from protocols.tls.records import MAX_CONTENT, Protection
+
+_FRAMING = 121
+"""The server's five messages and the hello's record header, less share, chain and signature."""
+_ENTRY = 5
+"""What the Certificate message adds to each certificate."""
 
 
 @dataclass(frozen=True)
@@ -11,17 +19,31 @@ class Suite:
     name: str
     exchange: KeyExchange
     signature: Signature
-    usual_flight: int
-    """An upper bound on the server's first flight with one certificate, in bytes."""
 
     @property
     def post_quantum(self) -> bool:
         """Whether a recording stays secret from a quantum computer."""
         return self.exchange.post_quantum
 
+    def flight_bound(self, certificates: int = 1) -> int:
+        """The most bytes in the server's first flight, with so many certificates from `issue`."""
+        chain = certificates * (_ENTRY + longest_certificate(self.signature))
+        protected_records = 5 + chain // MAX_CONTENT  # one a message, and the chain's further ones
+        content = _FRAMING + self.exchange.reply_size + chain + self.signature.size
+        return content + protected_records * Protection.shape.overhead
+
+    @property
+    def usual_flight(self) -> int:
+        return self.flight_bound()
+
 
 _ECDSA = EcdsaP256()
 SUITES = {
-    "p256": Suite("p256", P256(), _ECDSA, usual_flight=1000),
-    "x25519": Suite("x25519", X25519(), _ECDSA, usual_flight=1000),
+    suite.name: suite
+    for suite in (
+        Suite("p256", P256(), _ECDSA),
+        Suite("x25519", X25519(), _ECDSA),
+        Suite("hybrid", X25519MlKem768(), _ECDSA),
+        Suite("pq", MlKem512(), MlDsa44()),
+    )
 }

@@ -2,6 +2,6 @@
 
 from protocols.tls.v12.client import Client, ClientConfig
 from protocols.tls.v12.server import Server, ServerConfig
-from protocols.tls.v12.suites import SUITES, Suite
+from protocols.tls.v12.suites import SUITES, Suite, counterpart
 
-__all__ = ["SUITES", "Client", "ClientConfig", "Server", "ServerConfig", "Suite"]
+__all__ = ["SUITES", "Client", "ClientConfig", "Server", "ServerConfig", "Suite", "counterpart"]

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from protocols.codec import Reader, vector
-from protocols.crypto.exchange import P256, Ffdhe2048, KeyExchange
-from protocols.crypto.signatures import Rsa2048, Signature
+from protocols.crypto.exchange import P256, X25519, Ffdhe2048, KeyExchange
+from protocols.crypto.signatures import EcdsaP256, Rsa2048, Signature
 from protocols.tls import suites
 from protocols.tls.v12.records import Cbc, Gcm, Protection
 
@@ -80,6 +80,12 @@ class Suite:
 def _ecdhe_ecdsa(suite: suites.Suite) -> Suite:
     # RFC 8422 §5.3: the groups that a client offers must include the certificate's curve.
     return Suite(suite.name, 0xC02B, Ecdhe(suite.exchange, P256()), suite.signature, Gcm)
+
+
+def counterpart(suite: suites.Suite) -> Suite | None:
+    """The same algorithms as a TLS 1.3 suite's, if this version has them. It has no KEM."""
+    is_ecdhe = isinstance(suite.exchange, P256 | X25519)
+    return _ecdhe_ecdsa(suite) if is_ecdhe and isinstance(suite.signature, EcdsaP256) else None
 
 
 _RSA = Rsa2048()

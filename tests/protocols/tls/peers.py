@@ -1,15 +1,20 @@
 """Engines in memory, ours and OpenSSL's, and how to carry bytes between them."""
 
+from tempfile import NamedTemporaryFile
+
 from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from OpenSSL import SSL
 from OpenSSL._util import lib
 
 from protocols.crypto.exchange import p256_key
 from protocols.crypto.rsa import usual_key
-from protocols.crypto.signatures import Rsa2048
 
 NAME = "server.example"
 LONG = bytes(range(256)) * 200
+GROUPS = {"p256": b"P-256", "x25519": b"X25519", "hybrid": b"X25519MLKEM768", "pq": b"MLKEM512"}
+KEYS = {"ecdsa-p256": p256_key, "rsa2048": usual_key, "mldsa44": MLDSA44PrivateKey.from_seed_bytes}
 NO_AUTO_CHAIN = 8  # or it takes the root that it trusts, of the same name, for its own
 
 
@@ -36,13 +41,19 @@ def openssl_context(groups, identity=None, root=None):
     """It shows `identity`, and demands a certificate under `root`."""
     context = SSL.Context(SSL.TLS_METHOD)
     assert lib.SSL_CTX_set1_curves_list(context._context, groups) == 1
+    if b"MLKEM512" in groups:  # ML-DSA is off unless it is asked for
+        assert lib.SSL_CTX_set1_sigalgs_list(context._context, b"mldsa44") == 1
     context.set_mode(NO_AUTO_CHAIN)
     context.set_session_id(b"tests")
     if identity:
         leaf, *rest = map(x509.load_der_x509_certificate, identity.chain)
         context.use_certificate(leaf)
-        load = usual_key if isinstance(identity.scheme, Rsa2048) else p256_key
-        context.use_privatekey(load(identity.secret))
+        key = KEYS[identity.scheme.name](identity.secret)
+        pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+        with NamedTemporaryFile() as file:  # the bindings take no ML-DSA key as an object
+            file.write(pem)
+            file.flush()
+            context.use_privatekey_file(file.name)
         for certificate in rest:
             context.add_extra_chain_cert(certificate)
     if root:

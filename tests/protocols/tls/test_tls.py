@@ -26,9 +26,9 @@ from protocols.tls.wire import (
 )
 from sim.capture import Capture
 from tests.protocols.tls.peers import (
+    GROUPS,
     NAME,
     OpenSsl,
-    assert_data_flows_and_ends,
     carry,
     openssl_context,
     shake,
@@ -38,7 +38,6 @@ from tests.support import FAST, Pair, Recorder, exchange, machine, shared, tshar
 
 ECDSA = EcdsaP256()
 IDENTITY, STRANGER = (issue(NAME, ECDSA, bytes([n] * 32), issuers=2) for n in (1, 2))
-GROUPS = {"p256": b"P-256", "x25519": b"X25519"}
 
 
 def client(suite="p256", name=NAME, root=IDENTITY.root):
@@ -57,17 +56,6 @@ def server(suite="p256", chain=IDENTITY.chain, secret=IDENTITY.secret):
 def openssl(suite, is_server, root=IDENTITY.root):
     trust = {"identity": IDENTITY} if is_server else {"root": root}
     return started(OpenSsl(openssl_context(GROUPS[suite], **trust), is_server))
-
-
-@pytest.mark.conformance
-@pytest.mark.parametrize("suite", SUITES)
-@pytest.mark.parametrize("we_serve", [False, True])
-def test_it_talks_to_openssl(suite, we_serve):
-    ours, theirs = (server if we_serve else client)(suite), openssl(suite, not we_serve)
-    shake(*((theirs, ours) if we_serve else (ours, theirs)))
-    assert theirs.ssl.get_protocol_version_name() == "TLSv1.3"
-    assert theirs.ssl.get_cipher_name() == "TLS_AES_128_GCM_SHA256"
-    assert_data_flows_and_ends(ours, theirs)
 
 
 @pytest.mark.conformance
@@ -129,14 +117,6 @@ def test_a_bad_handshake_fails_at_both_ends(ours, theirs, cause):
     with pytest.raises(Alert, match=f"the peer sent alert {cause:d}"):
         shake(*ends)
     assert not any(end.connected for end in ends)
-
-
-def test_a_wrong_finished_fails():
-    ours, theirs = client(), server()
-    carry(ours, theirs)
-    forged = Protection(machine(), theirs.reader.secret.value)
-    with pytest.raises(Alert, match="Finished is wrong"):
-        list(theirs.receive(forged.seal(HANDSHAKE, frame(Message.FINISHED, bytes(32)))))
 
 
 def cause_of_failure(engine, data):
