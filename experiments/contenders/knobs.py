@@ -37,3 +37,10 @@ def share(key: str, value: str) -> float:
 
 def one_of(*names: str) -> Knob:
     return lambda key, value: choose(key, value, names)
+
+
+def or_off(read: Knob) -> Knob:
+    """For a limit that can be lifted: `off` is None."""
+    return lambda key, value: (
+        None if _SWITCH.get(str(value).strip().lower()) is False else read(key, value)
+    )

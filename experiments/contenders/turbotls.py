@@ -2,13 +2,17 @@
 
 from functools import partial
 
+from experiments.contenders import knobs as read
 from experiments.contenders.base import SERVER_NAME, TTL
 from experiments.contenders.tls import Tls13
+from experiments.harness.units import DURATION, SIZE
 from experiments.workloads.request import Service
 from protocols import turbotls
 from protocols.ip import Address
 from protocols.streams import StreamProtocol
 from protocols.tls import TlsStream
+from protocols.turbotls import Limits, Wait
+from protocols.turbotls.wire import MAX_REQUESTS
 from sim import Host
 
 
@@ -17,16 +21,40 @@ class TurboTls(Tls13):
     summary = "TLS 1.3's first flights on UDP while TCP connects"
     layers = "protocols.turbotls.layers"
     port = 4433
+    knobs = {
+        **Tls13.knobs,
+        "wait": read.quantity(DURATION, "0ms", "60s"),
+        "wait_share": read.share,
+        "wait_restart": read.switch,
+        "requests": read.whole(1, MAX_REQUESTS),
+        "full_requests": read.switch,
+        "udp_buffer": read.or_off(read.quantity(SIZE, "0B", "1TB")),
+        "udp_cpu": read.or_off(read.share),
+        "udp_lifetime": read.or_off(read.quantity(DURATION, "1ms", "300s")),
+    }
+    wait, wait_share, wait_restart = Wait.time, Wait.share, Wait.restart
+    requests: int | None = None
+    full_requests = False
+    """The client pads every request to full size, and the server takes no other."""
+    udp_buffer, udp_lifetime = Limits.buffer, Limits.lifetime
+    udp_cpu: float | None = 0.5
+    """A share of all the server's cores."""
 
     def listen(self, host: Host, service: Service) -> None:
         def accept() -> TlsStream:
             return TlsStream(host, self.server_engine(host), service.accept())
 
-        turbotls.Server(host.tcp, host.udp, self.port, accept, self.tcp_settings)
+        cores = None if self.udp_cpu is None else self.udp_cpu * len(host.cpu.cores)
+        limits = Limits(self.udp_buffer, cores, self.udp_lifetime, self.full_requests)
+        self.responder = turbotls.Server(host.udp, self.port, accept, limits)
+        host.tcp.listen(self.port, self.responder.accept, self.tcp_settings)
 
     def connect(self, host: Host, server: Address, application: StreamProtocol) -> None:
         options = turbotls.ClientOptions(
             self.client_config.suite.usual_flight,
+            requests=self.requests,
+            full_requests=self.full_requests,
+            wait=Wait(self.wait, self.wait_share, self.wait_restart),
             tcp=self.tcp_settings,
             on_fallback=self._fell_back,
         )

@@ -4,8 +4,10 @@ TLS is not changed (§5.1). Each end is a transport under an ordinary TLS stream
 whatever bytes that stream writes.
 """
 
-from protocols.turbotls.client import ClientOptions, connect
+from protocols.turbotls.client import connect
 from protocols.turbotls.discovery import advertisement, discover
+from protocols.turbotls.race import ClientOptions, Wait
+from protocols.turbotls.responder import Limits
 from protocols.turbotls.server import Server
 
-__all__ = ["ClientOptions", "Server", "advertisement", "connect", "discover"]
+__all__ = ["ClientOptions", "Limits", "Server", "Wait", "advertisement", "connect", "discover"]

@@ -1,85 +1,121 @@
 """One handshake at the server, from its first UDP request until a TCP connection takes it."""
 
 from collections import deque
+from collections.abc import Callable
 
 from protocols.codec import BadPacket
 from protocols.ip import Endpoint
-from protocols.runtime import Runtime, Timer
+from protocols.ip.udp import UdpSocket
+from protocols.runtime import Ledger, Timer
 from protocols.streams import Backpressure, Layer, OnSend, StreamProtocol, Transport
-from protocols.tls import TlsStream
-from protocols.tls.records import MAX_CONTENT
+from protocols.tls.stream import SESSION_BYTES
 from protocols.turbotls import wire
 from protocols.turbotls.reassembly import Reassembly
 
-MAX_REQUESTS = 128
 ENTRY_BYTES = 128
 """The ledger's entry for a waiting handshake, beside its hello, its flight and TLS's own state."""
 
 
 class Handshake(Layer):
-    """The transport under a TLS server: first a buffer for its flight, then a TCP connection."""
+    """The transport under a TLS server: first a buffer for its flight, then a TCP connection.
 
-    def __init__(self, runtime: Runtime, client: Endpoint, total: int, timer: Timer) -> None:
+    `ledgers` are the host's and the port's. TLS enters its session in the first by itself.
+    """
+
+    def __init__(
+        self,
+        first: wire.Fragment,
+        client: Endpoint,
+        socket: UdpSocket,
+        room: int,
+        ledgers: tuple[Ledger, Ledger],
+        timer: Timer,
+    ) -> None:
         super().__init__(StreamProtocol())
-        self.client, self.timer = client, timer
-        self.hello = Reassembly(total)
+        self.id, self.client, self.room, self.timer = first.connection_id, client, room, timer
+        self.hello = Reassembly(first.total)
+        self.flight = b""
+        """What TLS has written while there was no TCP connection."""
+        self.on_write: Callable[[int], None] | None = None
+        """Told the flight's length, each time that it grows."""
         self.answered = self.alive = self.took_early_data = False
-        self._memory, self._backpressure = runtime.memory, Backpressure()
+        self._socket, self._backpressure = socket, Backpressure()
+        self._memory, self._buffer = ledgers
         self._requests: set[int] = set()
         self._replies: deque[wire.Fragment] = deque()
-        self._released = self._by_udp = self._budget = 0
-        self._flight: bytes | None = b""  # None once there is a TCP connection
-        self._tls: TlsStream
-        self._memory.enter(self, ENTRY_BYTES + total)
+        self._released = self._by_udp = 0
+        self._buffered, self._has_tcp = True, False
+        self._account()
+
+    @property
+    def capacity(self) -> int:
+        """How much of a flight the requests so far make room for."""
+        return len(self._requests) * self.room
 
     def add(self, request: wire.Fragment) -> None:
         if request.offset in self._requests:
             raise BadPacket("turbotls: duplicate")
-        if len(self._requests) >= MAX_REQUESTS:
+        if len(self._requests) >= wire.MAX_REQUESTS:
             raise BadPacket("turbotls: too many requests")
         self.hello.add(request)
         self._requests.add(request.offset)
+        self._release()
 
-    def answer(self, tls: TlsStream, connection_id: bytes, room: int) -> None:
-        """An answer to early data is cut to the requests at hand, and the rest waits for TCP."""
-        self.application = self._tls = tls
+    def start(self, tls: StreamProtocol) -> None:
+        self.application = tls
         self.answered = self.alive = True
-        self._budget = len(self._requests) * room
-        tls.record_size = room // 2  # the client can read only the records that come whole
+        self._account()
         tls.connection_made(self)
         if self.alive:
             tls.data_received(bytes(self.hello.buffer))
-        tls.record_size = MAX_CONTENT
-        self.took_early_data = tls.engine.early_data_accepted
-        flight = (self._flight or b"")[: self._budget if self.took_early_data else None]
-        self._by_udp = len(flight)
-        self._replies += wire.fragment(connection_id, flight, room)
 
-    def release(self) -> list[wire.Fragment]:
-        count = min(len(self._requests) - self._released, len(self._replies))
-        self._released += count
-        return [self._replies.popleft() for _ in range(count)]
+    def reply(self, most: int | None = None) -> None:
+        """Send the flight so far by UDP, or so much of it. All else waits for TCP."""
+        if self._buffered:
+            by_udp = self.flight[:most]
+            self._by_udp = len(by_udp)
+            self._replies += wire.fragment(self.id, by_udp, self.room)
+            self._release()
+
+    def leave_buffer(self) -> None:
+        self._buffered = False
+        self.timer.stop()
+        self._memory.release(self)
+        self._buffer.release(self)
 
     def move_to(self, transport: Transport, fell_back: bool) -> None:
         """A client that fell back has used none of the replies, so it gets all again."""
-        flight, self._flight, self.transport = self._flight or b"", None, transport
+        flight, self.flight = self.flight, b""
+        self.transport, self._has_tcp = transport, True
         if rest := flight[0 if fell_back else self._by_udp :]:
             transport.write(rest)
-        self._backpressure.update(0, self._tls)
+        self._backpressure.update(0, self.application)
 
     def write(self, data: bytes, on_send: OnSend = None) -> None:
-        if self._flight is None:
+        if self._has_tcp:
             super().write(data, on_send)
-            return
-        self._flight += data
-        self._memory.enter(self, ENTRY_BYTES + len(self.hello.buffer) + len(self._flight))
-        if len(self._flight) >= self._budget:
-            self._tls.record_size = MAX_CONTENT
-        self._backpressure.update(len(self._flight), self._tls)
+        else:
+            self.flight += data
+            self._account()
+            if self.on_write:
+                self.on_write(len(self.flight))
+            self._backpressure.update(len(self.flight), self.application)
 
     def abort(self, error: Exception) -> None:
-        if self._flight is None:
+        if self._has_tcp:
             super().abort(error)
         elif self.alive:
             self.alive = False
+            self._account()
             self.connection_lost(error)
+
+    def _release(self) -> None:
+        while self._replies and self._released < len(self._requests):
+            self._released += 1
+            self._socket.sendto(self._replies.popleft().encode(), self.client)
+
+    def _account(self) -> None:
+        if self._buffered:
+            size = ENTRY_BYTES + len(self.hello.buffer) + len(self.flight)
+            self._memory.enter(self, size)
+            self._buffer.enter(self, size + SESSION_BYTES * self.alive)

@@ -20,7 +20,8 @@ class TurboFragment(Packet):
     def mysummary(self) -> str:
         if self.offset >= self.total:
             return "TurboTLS pad request"
-        text = f"TurboTLS bytes {self.offset}-{self.offset + len(self.payload)} of {self.total}"
+        end = min(self.offset + len(self.payload), self.total)
+        text = f"TurboTLS bytes {self.offset}-{end} of {self.total}"
         return text if self.offset else f"{text}: {name_records(self.payload)}"
 
 

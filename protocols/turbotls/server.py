@@ -1,90 +1,53 @@
-"""The server: it answers hellos on UDP, and hands each to the TCP connection that names it.
-
-No request draws more than one reply (§3), and what waits for a TCP connection is bounded and
-flushed (§5.2).
-"""
+"""The server: it answers hellos on UDP, and hands each to the TCP connection that names it (§3)."""
 
 from collections.abc import Callable
-from functools import partial
 
-from protocols.codec import BadPacket
-from protocols.ip import Endpoint, Udp
-from protocols.runtime import SECOND
+from protocols.ip import Udp
 from protocols.streams import Layer, StreamProtocol
-from protocols.tcp import Settings, Tcp
 from protocols.tls import TlsStream
+from protocols.tls.records import MAX_CONTENT
 from protocols.turbotls import wire
-from protocols.turbotls.handshake import ENTRY_BYTES, Handshake
+from protocols.turbotls.handshake import Handshake
+from protocols.turbotls.responder import Limits, Responder
 
-LIFETIME = 2 * SECOND  # §5.2
 
-
-class Server:
-    """`accept` makes a TLS server with its application. The TCP port serves plain TLS too."""
+class Server(Responder):
+    """`secure` makes a TLS server with its application."""
 
     def __init__(
-        self,
-        tcp: Tcp,
-        udp: Udp,
-        port: int,
-        accept: Callable[[], TlsStream],
-        settings: Settings = Settings(),
-        max_waiting: int = 4096,
+        self, udp: Udp, port: int, secure: Callable[[], TlsStream], limits: Limits = Limits()
     ) -> None:
-        self.runtime, self.accept = tcp.runtime, accept
-        self._max_waiting, self._room = max_waiting, wire.room(udp.max_payload)
-        self._waiting: dict[bytes, Handshake] = {}
-        self.fallen_back: set[bytes] = set()
-        """Ids whose early data is on TCP now, and so must not be taken from UDP as well."""
-        self._socket = udp.bind(self, port)
-        tcp.listen(port, lambda: _Sorter(self), settings)
+        super().__init__(udp, port, limits)
+        self._secure = secure
 
-    def datagram_received(self, data: bytes, sender: Endpoint) -> None:
-        request = wire.Fragment.decode(data)
-        handshake = self._waiting.get(request.connection_id) or self._admit(request, sender)
-        if sender != handshake.client:
-            raise BadPacket("turbotls: not our handshake")
-        handshake.add(request)
-        if not handshake.hello.missing and not handshake.answered:
-            handshake.answer(self.accept(), request.connection_id, self._room)
-            if handshake.took_early_data:  # to forget it would make the client send it again
-                handshake.timer.start(self.runtime.now + wire.EARLY_LIFETIME)
-        for reply in handshake.release():
-            self._socket.sendto(reply.encode(), sender)
+    def accept(self) -> StreamProtocol:
+        """For the TCP port of the same number, which then serves plain TLS too."""
+        return Sorter(self, self._secure)
 
-    def claim(self, connection_id: bytes) -> Handshake | None:
-        if handshake := self._waiting.pop(connection_id, None):
-            handshake.timer.stop()
-            self.runtime.memory.release(handshake)
-        return handshake
+    def _answer(self, handshake: Handshake) -> None:
+        """An answer to early data is cut to the requests at hand, and the rest waits for TCP."""
+        tls, capacity = self._secure(), handshake.capacity
 
-    def _admit(self, request: wire.Fragment, sender: Endpoint) -> Handshake:
-        # A full server turns new clients away, which costs them only the wait. Evicting one
-        # that it has answered would cost that client a new connection.
-        size = ENTRY_BYTES + request.total
-        if request.connection_id in self.fallen_back:
-            raise BadPacket("turbotls: the client fell back")
-        if request.total > wire.MAX_HELLO:
-            raise BadPacket("turbotls: hello too long")
-        if len(self._waiting) >= self._max_waiting or not self.runtime.memory.has_room(size):
-            raise BadPacket("turbotls: buffer full")
-        timer = self.runtime.timer(partial(self._flush, request.connection_id))
-        timer.start(self.runtime.now + LIFETIME)
-        handshake = Handshake(self.runtime, sender, request.total, timer)
-        self._waiting[request.connection_id] = handshake
-        return handshake
+        def size_records(written: int) -> None:  # the client can read only those that come whole
+            tls.record_size = handshake.room // 2 if written < capacity else MAX_CONTENT
 
-    def _flush(self, connection_id: bytes) -> None:
-        if handshake := self.claim(connection_id):
-            handshake.abort(TimeoutError("no TCP connection claimed it"))
+        size_records(0)
+        handshake.on_write = size_records
+        handshake.start(tls)
+        size_records(capacity)
+        handshake.on_write = None
+        handshake.took_early_data = tls.engine.early_data_accepted
+        if handshake.took_early_data:  # to forget it would make the client send it again
+            handshake.timer.start(self.runtime.now + wire.EARLY_LIFETIME)
+        handshake.reply(capacity if handshake.took_early_data else None)
 
 
-class _Sorter(Layer):
+class Sorter(Layer):
     """Reads a TCP connection's first bytes, to learn which handshake it carries."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Responder, plain: Callable[[], StreamProtocol]) -> None:
         super().__init__(StreamProtocol())  # which discards, until the connection is sorted
-        self._server = server
+        self._server, self._plain = server, plain
         self._start: bytes | None = b""  # None once it is sorted
         self._fallen_id = b""
         self._repeated = 0  # how many bytes are still to come that TLS has had by UDP
@@ -130,5 +93,5 @@ class _Sorter(Layer):
             self.close()
 
     def _serve_plain_tls(self) -> None:
-        self.application = self._server.accept()
+        self.application = self._plain()
         self.application.connection_made(self.transport)

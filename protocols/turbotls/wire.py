@@ -10,6 +10,7 @@ HEADER = ID_SIZE + 4 + 4
 MAX_DATAGRAM = 1232  # fits IPv6's least MTU
 MAX_HELLO = 1 << 14
 """Of what a client sends by UDP, with its early data."""
+MAX_REQUESTS = 128
 EARLY_LIFETIME = 300 * SECOND
 """How long a server remembers a handshake whose early data it took: longer than TCP tries SYNs."""
 
@@ -34,17 +35,20 @@ class Fragment:
         """A pad request carries nothing, and only makes room for one more reply."""
         return self.offset >= self.total
 
-    def encode(self) -> bytes:
-        return self.connection_id + self.total.to_bytes(4) + self.offset.to_bytes(4) + self.data
+    def encode(self, room: int = 0) -> bytes:
+        """Zeros past the total length fill it up to `room`."""
+        header = self.connection_id + self.total.to_bytes(4) + self.offset.to_bytes(4)
+        return header + self.data.ljust(room, b"\0")
 
     @classmethod
     def decode(cls, datagram: bytes) -> "Fragment":
         reader = Reader(datagram, "turbotls")
-        fragment = cls(reader.take(ID_SIZE), reader.uint(4), reader.uint(4), reader.rest())
-        fits = 0 < len(fragment.data) <= fragment.total - fragment.offset
-        if not fragment.total or len(datagram) > MAX_DATAGRAM or not (fits or fragment.is_pad):
+        connection_id, total, offset = reader.take(ID_SIZE), reader.uint(4), reader.uint(4)
+        data = reader.take(min(len(reader), max(total - offset, 0)))
+        is_empty, is_overlong = offset < total and not data, reader.rest().strip(b"\0")
+        if not total or len(datagram) > MAX_DATAGRAM or is_empty or is_overlong:
             raise BadPacket("turbotls: bad fragment")
-        return fragment
+        return cls(connection_id, total, offset, data)
 
 
 def room(max_datagram: int) -> int:

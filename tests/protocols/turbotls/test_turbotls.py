@@ -12,52 +12,17 @@ from experiments.workloads.request import Requester, Service
 from netmodels.loss import ScriptedLoss
 from netmodels.path import Path
 from protocols.codec import BadPacket
-from protocols.ip.wire import TCP, UDP, Datagram, Packet
+from protocols.ip.wire import TCP, Packet
 from protocols.runtime import MS
 from protocols.tcp.wire import SYN, Segment
-from protocols.tls import Client
-from protocols.turbotls import ClientOptions, Server, connect, wire
+from protocols.turbotls import ClientOptions, Server, Wait, connect, wire
 from protocols.turbotls.handshake import ENTRY_BYTES
 from protocols.turbotls.layers import TurboFragment
 from protocols.turbotls.reassembly import Reassembly
+from protocols.turbotls.responder import ANSWER_BYTES
 from sim import Seeds
+from tests.protocols.turbotls.bench import ID, SERVICE, Bench, datagrams, without_udp
 from tests.support import FAST, Pair, Recorder, Tamper, exchange
-
-ID = bytes(range(12))
-SERVICE = Service(b"ping", b"pong")
-
-
-def datagrams(packets, up):
-    found = [Packet.decode(packet.data) for packet in packets if packet.up == up]
-    return [Datagram.decode(packet.payload).payload for packet in found if packet.protocol == UDP]
-
-
-def without_udp(packet):
-    return [] if Packet.decode(packet).protocol == UDP else [packet]
-
-
-class Bench(Pair):
-    """A server whose flight takes three fragments, and a client that sends what a test says."""
-
-    def __init__(self):
-        super().__init__()
-        self.protocol = contender("turbotls")(Options(issuers=7), Seeds())
-        self.protocol.serve(self.server, SERVICE)
-        self.socket, self.replies = self.client.udp.bind(self), []
-        engine = Client(self.client, self.protocol.client_config)
-        engine.start()
-        self.hello = engine.take_output()
-
-    def datagram_received(self, data, sender):
-        self.replies.append(wire.Fragment.decode(data))
-
-    def send(self, *fragments):
-        for fragment in fragments:
-            self.socket.sendto(fragment.encode(), (self.server.address, self.protocol.port))
-        self.run(0.15)
-
-    def pad(self, number):
-        return wire.Fragment(ID, len(self.hello), len(self.hello) + number)
 
 
 @given(st.binary(min_size=1, max_size=300), st.integers(1, 40), st.randoms())
@@ -119,9 +84,9 @@ def test_an_unclaimed_handshake_is_flushed_after_two_seconds():
 
 def test_a_full_server_turns_udp_away_and_keeps_what_it_has():
     bench = Bench()
-    bench.server.memory.limit = 3 * (ENTRY_BYTES + 1000)
+    bench.server.memory.limit = 3 * (ENTRY_BYTES + 1000) + ANSWER_BYTES
     bench.send(*(wire.Fragment(bytes([n] * 12), 1000, 0, b"x") for n in range(5)))
-    assert bench.server.memory.used == bench.server.memory.limit
+    assert bench.server.memory.used == 3 * (ENTRY_BYTES + 1000)
     assert bench.server.counters["turbotls: buffer full"] == 2
 
 
@@ -203,7 +168,7 @@ def test_a_refusal_before_the_flight_is_retried_too():
     servers = [Recorder(wire.REFUSAL), plain.server_side(pair.server, SERVICE.accept())]
     pair.server.tcp.listen(protocol.port, lambda: servers.pop(0))
     requester = Requester(pair.client, SERVICE, lambda: None)
-    options = ClientOptions(1000, wait=1000 * MS)
+    options = ClientOptions(1000, wait=Wait(1000 * MS))
     secure, server = (
         partial(protocol.client_side, pair.client),
         (pair.server.address, protocol.port),

@@ -1,0 +1,123 @@
+"""A client's race: the server's flight on UDP against TCP's handshake and a short wait (§3)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from protocols.codec import BadPacket
+from protocols.ip import Endpoint, Udp
+from protocols.runtime import MS
+from protocols.streams import Layer, StreamProtocol, Transport
+from protocols.tcp import Settings, Tcp
+from protocols.turbotls import wire
+from protocols.turbotls.reassembly import Reassembly
+
+
+@dataclass(frozen=True)
+class Wait:
+    """How long after the SYN-ACK the client gives up on UDP: the longer of `time` and `share`."""
+
+    time: int = 2 * MS
+    share: float = 0
+    """Of the round trip that the server's first packet took."""
+    restart: bool = True
+    """Whether each fragment starts it again."""
+
+
+@dataclass(frozen=True)
+class ClientOptions:
+    expected_flight: int
+    """An upper bound on the server's flight, in bytes. The client sends requests for this much."""
+    requests: int | None = None
+    """So many, whatever flight is expected. The hello's fragments count, and all are sent."""
+    full_requests: bool = False
+    """Whether to pad each request to the size of a full reply."""
+    wait: Wait = Wait()
+    tcp: Settings = Settings()
+    on_fallback: Callable[[], None] = lambda: None
+
+
+class Race(Layer, ABC):
+    """It ends in `_join` or in `_fall_back`, unless the TCP connection is lost first."""
+
+    def __init__(
+        self, tcp: Tcp, udp: Udp, server: Endpoint, above: StreamProtocol, options: ClientOptions
+    ) -> None:
+        super().__init__(above)
+        self._tcp, self._server, self._options = tcp, server, options
+        self._runtime, self._socket = tcp.runtime, udp.bind(self)
+        self._id = self._runtime.random(wire.ID_SIZE)
+        self._room = wire.room(udp.max_payload)
+        self._timer = self._runtime.timer(self._give_up)
+        self._flight: Reassembly | None = None
+        self._requests = self._sent_at = 0
+        self._rtt: int | None = None
+        self._racing = True
+
+    @abstractmethod
+    def _join(self, flight: bytes) -> None: ...
+
+    @abstractmethod
+    def _fall_back(self) -> None: ...
+
+    def datagram_received(self, data: bytes, sender: Endpoint) -> None:
+        fragment = wire.Fragment.decode(data)
+        if sender != self._server or fragment.connection_id != self._id or fragment.is_pad:
+            raise BadPacket("turbotls: not our handshake")
+        if fragment.total > self._requests * wire.room(wire.MAX_DATAGRAM):
+            self._give_up()  # it can never all arrive
+            return
+        flight = self._flight = self._flight or Reassembly(fragment.total)
+        flight.add(fragment)
+        deadline = self._deadline()
+        if not flight.missing:
+            self._end_race()
+            self._join(bytes(flight.buffer))
+        elif self._options.wait.restart and self._timer.deadline is not None:
+            self._timer.start(deadline)
+
+    def connection_made(self, transport: Transport) -> None:
+        if self._racing:
+            self._timer.start(self._deadline())
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._end_race()
+        super().connection_lost(error)
+
+    def _plan(self, hello: bytes, early_data: bool = False) -> list[wire.Fragment]:
+        """Request-based fragmentation: the server may answer each request with one packet."""
+        options, fragments = self._options, wire.fragment(self._id, hello, self._room)
+        replies = -(-options.expected_flight // self._room)
+        if early_data:  # room for as much of the response as TCP would send at first
+            replies = max(replies, options.tcp.congestion.initial_window)
+        count = min(options.requests or replies, wire.MAX_REQUESTS) - len(fragments)
+        pads = [wire.Fragment(self._id, len(hello), len(hello) + 1 + pad) for pad in range(count)]
+        self._requests = len(fragments) + len(pads)
+        # The server cuts its response to the requests that it has when the hello is whole.
+        return pads + fragments if early_data else fragments + pads
+
+    def _send(self, request: wire.Fragment) -> None:
+        room = self._room if self._options.full_requests else 0
+        self._socket.sendto(request.encode(room), self._server)
+
+    def _open_tcp(self) -> None:
+        """After the requests, so that on a slow link the flight is ahead of the SYN-ACK."""
+        self.transport = self._tcp.connect(self._server, self, self._options.tcp)
+        self._sent_at = self._runtime.now
+
+    def _deadline(self) -> int:
+        """Of a wait that starts now, as a packet from the server arrives."""
+        now, wait = self._runtime.now, self._options.wait
+        if self._rtt is None:
+            self._rtt = now - self._sent_at
+        return now + max(wait.time, round(wait.share * self._rtt))
+
+    def _give_up(self) -> None:
+        self._end_race()
+        self._options.on_fallback()
+        self._fall_back()
+
+    def _end_race(self) -> None:
+        self._racing = False
+        self._timer.stop()
+        self._socket.close()

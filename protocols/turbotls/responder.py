@@ -1,0 +1,96 @@
+"""A server's UDP port: it gathers hellos, and keeps each answered handshake until it is claimed.
+
+No request draws more than one reply (§3). What strangers can make it hold and compute is bounded,
+and what nobody claims is flushed (§5.2). A client that it turns away loses only its wait.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import partial
+
+from protocols.codec import BadPacket
+from protocols.ip import Endpoint, Udp
+from protocols.runtime import MS, SECOND, Ledger
+from protocols.tls.stream import SESSION_BYTES
+from protocols.turbotls import wire
+from protocols.turbotls.handshake import ENTRY_BYTES, Handshake
+
+ANSWER_BYTES = SESSION_BYTES + (1 << 14)
+"""The room that a hello needs to be answered: for a session, and for a flight of 16 KiB."""
+BURST = 100 * MS
+"""How far ahead the port may spend its share of the CPU."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """None lifts a limit."""
+
+    buffer: int | None = 64 << 20
+    """Bytes, for the hellos, flights and TLS sessions that no TCP connection has claimed."""
+    cores: float | None = 0.5
+    """How many cores' time may go to answering hellos."""
+    lifetime: int | None = 2 * SECOND
+    full_requests: bool = False
+    """Whether to drop a request that is shorter than a reply can be."""
+
+
+class Responder(ABC):
+    def __init__(self, udp: Udp, port: int, limits: Limits) -> None:
+        self.runtime, self._limits = udp.runtime, limits
+        self.buffer = Ledger(self.runtime.memory.limit if limits.buffer is None else limits.buffer)
+        """This port's part of the host's ledger."""
+        self.fallen_back: set[bytes] = set()
+        """Ids whose early data is on TCP now, and so must not be taken from UDP as well."""
+        self._room = wire.room(udp.max_payload)
+        self._waiting: dict[bytes, Handshake] = {}
+        self._earned_at = 0  # when the share will have covered the work so far
+        self._socket = udp.bind(self, port)
+
+    @abstractmethod
+    def _answer(self, handshake: Handshake) -> None:
+        """Give a whole hello to TLS, and call `reply` with its flight, now or later."""
+
+    def datagram_received(self, data: bytes, sender: Endpoint) -> None:
+        request, start = wire.Fragment.decode(data), self.runtime.now
+        if self._limits.full_requests and len(data) < wire.HEADER + self._room:
+            raise BadPacket("turbotls: short request")
+        handshake = self._waiting.get(request.connection_id) or self._admit(request, sender)
+        if sender != handshake.client:
+            raise BadPacket("turbotls: not our handshake")
+        handshake.add(request)
+        if not handshake.hello.missing and not handshake.answered:
+            self._afford(ANSWER_BYTES)
+            self._answer(handshake)
+        if cores := self._limits.cores:
+            work = self.runtime.now - start
+            self._earned_at = max(self._earned_at, start) + round(work / cores)
+
+    def claim(self, connection_id: bytes) -> Handshake | None:
+        if handshake := self._waiting.pop(connection_id, None):
+            handshake.leave_buffer()
+        return handshake
+
+    def _admit(self, request: wire.Fragment, sender: Endpoint) -> Handshake:
+        if request.connection_id in self.fallen_back:
+            raise BadPacket("turbotls: the client fell back")
+        if request.total > wire.MAX_HELLO:
+            raise BadPacket("turbotls: hello too long")
+        self._afford(ENTRY_BYTES + request.total + ANSWER_BYTES)
+        timer = self.runtime.timer(partial(self._flush, request.connection_id))
+        if self._limits.lifetime is not None:
+            timer.start(self.runtime.now + self._limits.lifetime)
+        ledgers = self.runtime.memory, self.buffer
+        handshake = Handshake(request, sender, self._socket, self._room, ledgers, timer)
+        self._waiting[request.connection_id] = handshake
+        return handshake
+
+    def _afford(self, size: int) -> None:
+        """A full server evicts nobody: that would cost an answered client a new connection."""
+        if not (self.buffer.has_room(size) and self.runtime.memory.has_room(size)):
+            raise BadPacket("turbotls: buffer full")
+        if self._limits.cores == 0 or self._earned_at > self.runtime.now + BURST:
+            raise BadPacket("turbotls: CPU share spent")
+
+    def _flush(self, connection_id: bytes) -> None:
+        if handshake := self.claim(connection_id):
+            handshake.abort(TimeoutError("no TCP connection claimed it"))
