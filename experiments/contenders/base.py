@@ -49,6 +49,10 @@ class Contender(ABC):
     default_policy: ClassVar[Policy] = Policy()
     knobs: ClassVar[Mapping[str, Knob]] = {}
     """The attributes that a user may set as options, each with its reader."""
+    controllers: ClassVar[tuple[str, ...]] = tuple(CONTROLLERS)
+    """Those that it can run."""
+    repeats_bytes: ClassVar[bool] = True
+    """Whether a seed fixes its packets' bytes with the default suite, as it does their times."""
 
     suite: str | None = None
     """The public-key algorithms, or None where nothing is encrypted."""
