@@ -12,6 +12,7 @@ _ADAPTERS = {
     "tls12-false-start": "tls12:Tls12FalseStart",
     "tls13": "tls:Tls13",
     "tls13-tfo": "tls:Tls13FastOpen",
+    "quic": "quic:Quic",
     "minimalt": "minimalt:MinimaLT",
     "tcpcrypt": "tcpcrypt:Tcpcrypt",
     "tcpcrypt-rfc": "tcpcrypt:TcpcryptRfc",
