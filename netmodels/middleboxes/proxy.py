@@ -9,6 +9,7 @@ from protocols.ip import Address, Endpoint, Ip
 from protocols.ip.wire import TCP
 from protocols.streams import StreamProtocol, Transport
 from protocols.tcp import Connection, Tcp
+from protocols.tcp.splice import Splice
 
 
 @dataclass(frozen=True)
@@ -52,34 +53,11 @@ class _Proxy:
         return lambda data: clock.call_at(clock.now, self._forward, Transit.decode(up, data))
 
 
-class _Half(StreamProtocol):
-    """Copies one connection into the other, no faster than the other takes it."""
-
-    other: Connection
-
-    def data_received(self, data: bytes) -> None:
-        self.other.write(data)
-
-    def eof_received(self) -> None:
-        self.other.close()
-
-    def pause_writing(self) -> None:
-        self.other.pause_reading()
-
-    def resume_writing(self) -> None:
-        self.other.resume_reading()
-
-    def connection_lost(self, error: Exception | None) -> None:
-        if error and hasattr(self, "other"):
-            self.other.abort(error)
-
-
-class _ClientSide(_Half):
+class _ClientSide(Splice):
     def __init__(self, proxy: _Proxy, server: Endpoint) -> None:
         self._proxy, self._server = proxy, server
 
     def connection_made(self, transport: Transport) -> None:
         assert isinstance(transport, Connection)
-        server_side = _Half()
-        server_side.other = transport
-        self.other = self._proxy.connect(transport.channel.remote[0], self._server, server_side)
+        self.transport = transport
+        self.other = self._proxy.connect(transport.channel.remote[0], self._server, self.facing())
