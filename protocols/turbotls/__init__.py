@@ -6,8 +6,19 @@ whatever bytes that stream writes.
 
 from protocols.turbotls.client import connect
 from protocols.turbotls.discovery import advertisement, discover
+from protocols.turbotls.proxy import ClientProxy, ServerProxy
 from protocols.turbotls.race import ClientOptions, Wait
 from protocols.turbotls.responder import Limits
 from protocols.turbotls.server import Server
 
-__all__ = ["ClientOptions", "Limits", "Server", "Wait", "advertisement", "connect", "discover"]
+__all__ = [
+    "ClientOptions",
+    "ClientProxy",
+    "Limits",
+    "Server",
+    "ServerProxy",
+    "Wait",
+    "advertisement",
+    "connect",
+    "discover",
+]

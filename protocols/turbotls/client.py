@@ -49,7 +49,7 @@ class Carrier(Race):
         self._hello = self._preface = b""
         self._callbacks: list[tuple[int, Callable[[], None]]] = []  # by offset in the hello
         self._for_tcp: list[tuple[bytes, OnSend]] = []
-        self._has_tcp = self._heard = self._fell_back = False
+        self._has_tcp = self._heard = self._fell_back = self._closed = False
         self._forgotten_at = self._runtime.now + wire.EARLY_LIFETIME
 
     @property
@@ -81,6 +81,11 @@ class Carrier(Race):
         if data:
             self._for_tcp.append((data, on_send))
 
+    def close(self) -> None:
+        self._closed = True
+        if not self._racing:
+            super().close()
+
     def abort(self, error: Exception) -> None:
         if self._has_tcp:
             self.transport.abort(error)
@@ -104,7 +109,7 @@ class Carrier(Race):
         self._preface = wire.JOIN + self._id
         self._write_the_rest()
         self.application.data_received(flight)
-        if self._preface:  # the flight goes on over TCP, so TLS has nothing to say yet
+        if self._preface:  # TLS has nothing to say yet: its flight goes on, or it is behind a proxy
             self.write(b"")
 
     def _fall_back(self) -> None:
@@ -118,3 +123,6 @@ class Carrier(Race):
     def _write_the_rest(self) -> None:
         while self._for_tcp:
             self.write(*self._for_tcp.pop(0))
+        if self._closed:
+            self.write(b"")  # the preface, if it has not left
+            self.close()

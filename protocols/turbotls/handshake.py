@@ -44,7 +44,7 @@ class Handshake(Layer):
         self._requests: set[int] = set()
         self._replies: deque[wire.Fragment] = deque()
         self._released = self._by_udp = 0
-        self._buffered, self._has_tcp = True, False
+        self._buffered, self._has_tcp, self._closed = True, False, False
         self._account()
 
     @property
@@ -89,6 +89,8 @@ class Handshake(Layer):
         self.transport, self._has_tcp = transport, True
         if rest := flight[0 if fell_back else self._by_udp :]:
             transport.write(rest)
+        if self._closed:
+            transport.close()
         self._backpressure.update(0, self.application)
 
     def write(self, data: bytes, on_send: OnSend = None) -> None:
@@ -100,6 +102,11 @@ class Handshake(Layer):
             if self.on_write:
                 self.on_write(len(self.flight))
             self._backpressure.update(len(self.flight), self.application)
+
+    def close(self) -> None:
+        self._closed = True
+        if self._has_tcp:
+            super().close()
 
     def abort(self, error: Exception) -> None:
         if self._has_tcp:

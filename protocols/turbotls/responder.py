@@ -11,6 +11,7 @@ from functools import partial
 from protocols.codec import BadPacket
 from protocols.ip import Endpoint, Udp
 from protocols.runtime import MS, SECOND, Ledger
+from protocols.streams import StreamProtocol
 from protocols.tls.stream import SESSION_BYTES
 from protocols.turbotls import wire
 from protocols.turbotls.handshake import ENTRY_BYTES, Handshake
@@ -45,6 +46,10 @@ class Responder(ABC):
         self._waiting: dict[bytes, Handshake] = {}
         self._earned_at = 0  # when the share will have covered the work so far
         self._socket = udp.bind(self, port)
+
+    @abstractmethod
+    def accept(self) -> StreamProtocol:
+        """For the TCP port of the same number, which then serves plain TLS too."""
 
     @abstractmethod
     def _answer(self, handshake: Handshake) -> None:

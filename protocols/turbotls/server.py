@@ -21,7 +21,6 @@ class Server(Responder):
         self._secure = secure
 
     def accept(self) -> StreamProtocol:
-        """For the TCP port of the same number, which then serves plain TLS too."""
         return Sorter(self, self._secure)
 
     def _answer(self, handshake: Handshake) -> None:

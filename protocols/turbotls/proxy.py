@@ -1,0 +1,85 @@
+"""The transparent proxies of §5.1, which give TurboTLS to programs that know only TLS on TCP.
+
+    TLS client -- local TCP -- ClientProxy == TurboTLS == ServerProxy -- local TCP -- TLS server
+
+Neither holds a key, and each end reads exactly the bytes that the other wrote.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from protocols.ip import Endpoint, Udp
+from protocols.runtime import US
+from protocols.streams import StreamProtocol, Transport
+from protocols.tcp import Tcp
+from protocols.tcp.splice import Splice
+from protocols.tls.records import HEADER
+from protocols.turbotls import wire
+from protocols.turbotls.client import Carrier
+from protocols.turbotls.handshake import Handshake
+from protocols.turbotls.race import ClientOptions
+from protocols.turbotls.responder import Limits, Responder
+from protocols.turbotls.server import Sorter
+
+Dial = Callable[[StreamProtocol], Transport]
+"""Opens a TCP connection to the TLS server."""
+
+QUIET = 100 * US
+"""A flight's end is encrypted, so the proxy takes so long a pause for it."""
+
+
+class ClientProxy(Splice):
+    """The protocol of one connection from a TLS client.
+
+    Only the first record goes by UDP. Early data waits for TCP, since a proxy cannot see whether
+    the server took it, and so could not keep it from running twice.
+    """
+
+    def __init__(self, tcp: Tcp, udp: Udp, server: Endpoint, options: ClientOptions) -> None:
+        self._carrier = partial(Carrier, tcp, udp, server, options=options)
+        self._start: bytes | None = b""  # None once the hello has left
+
+    def data_received(self, data: bytes) -> None:
+        if self._start is None:
+            super().data_received(data)
+            return
+        start = self._start = self._start + data
+        end = min(HEADER + int.from_bytes(start[3:HEADER]), wire.MAX_HELLO)
+        if len(start) >= end:
+            self._start = None
+            carrier = self.other = self._carrier(self.facing())
+            carrier.write(start[:end])
+            carrier.start()
+            carrier.write(start[end:])
+
+    def eof_received(self) -> None:
+        (self.other if self._start is None else self.transport).close()
+
+
+class ServerProxy(Responder):
+    """It cannot see the TLS server's work, so `limits.cores` bounds only its own."""
+
+    def __init__(self, udp: Udp, port: int, dial: Dial, limits: Limits = Limits()) -> None:
+        super().__init__(udp, port, limits)
+        self._onward = partial(_Onward, dial)
+
+    def accept(self) -> StreamProtocol:
+        return Sorter(self, self._onward)
+
+    def _answer(self, handshake: Handshake) -> None:
+        def reply() -> None:
+            handshake.on_write = None  # whatever comes later follows on TCP
+            handshake.reply()
+
+        timer = self.runtime.timer(reply)
+        handshake.on_write = lambda _: timer.start(self.runtime.now + QUIET)
+        handshake.start(self._onward())
+
+
+class _Onward(Splice):
+    def __init__(self, dial: Dial) -> None:
+        self._dial = dial
+
+    def connection_made(self, transport: Transport) -> None:
+        self.transport = transport
+        self.other = self._dial(self.facing())
