@@ -43,6 +43,11 @@ def encapsulate_error(public_key: bytes, error: int) -> tuple[bytes, bytes]:
 def decapsulate(machine: Machine, secret_key: bytes, ciphertext: bytes) -> bytes:
     """§4.4: it never fails, but a bad ciphertext gives a key that nobody else knows."""
     machine.charge("mceliece.decapsulate")
+    return _decapsulate(secret_key, ciphertext)
+
+
+@lru_cache(16)  # a flood repeats a few ciphertexts, and each takes Python milliseconds
+def _decapsulate(secret_key: bytes, ciphertext: bytes) -> bytes:
     filler, code = secret_key[:_ERROR_SIZE], Code.from_bytes(secret_key[_ERROR_SIZE:])
     syndrome = ciphertext[:SYNDROME_SIZE]
     if error := code.decode(int.from_bytes(syndrome, "little")):
