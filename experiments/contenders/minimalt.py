@@ -1,6 +1,7 @@
 """MinimaLT. A client holds the server's service record, or gets it from the directory."""
 
 from experiments.contenders.base import SERVER_NAME, Contender, Options, Unsupported
+from experiments.contenders.knobs import switch, whole
 from experiments.workloads.request import Service
 from protocols import minimalt
 from protocols.crypto.certificates import issue
@@ -24,8 +25,12 @@ class MinimaLT(Contender):
     authenticated = True
     port, directory_port = 4434, 4435
 
+    knobs = {"puzzles": switch, "exchange_rate": whole(1, 10**7)}
+    puzzles = True
+    exchange_rate: float = EXCHANGE_RATE
+    """How many key exchanges a second strangers may cause before they get puzzles."""
+
     # An experiment may change these before it serves.
-    exchange_rate: float | None = EXCHANGE_RATE
     erasure_interval = ERASURE_INTERVAL
     authenticates_users = False
 
@@ -49,7 +54,7 @@ class MinimaLT(Contender):
         minimalt.Server(
             host.udp, self.port, self._identity, {_SERVICE: service.accept}, self._publish,
             self.policy, authorization=minimalt.Authorization(least),
-            exchange_rate=self.exchange_rate,
+            exchange_rate=self.exchange_rate if self.puzzles else None,
         )  # fmt: skip
 
     def prepare(self, host: Host, server: Address) -> None:

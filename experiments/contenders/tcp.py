@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from experiments.contenders.base import Contender, Options
+from experiments.contenders.knobs import switch, whole
 from experiments.workloads.request import Service
 from protocols.ip import Address
 from protocols.streams import StreamProtocol
-from protocols.tcp import Settings
+from protocols.tcp import Limits, Settings
 from protocols.tcp.fastopen import CookieJar, FastOpenClient, FastOpenPort
 from sim import Host, Seeds
 
@@ -17,6 +18,19 @@ class PlainTcp(Contender):
     title = "TCP"
     summary = "No encryption: the baseline"
     port = 9100
+
+    knobs = {
+        "syn_cookies": switch,
+        "syn_queue": whole(0, 10**7),
+        "max_connections": whole(1, 10**7),
+    }
+    syn_cookies = Limits.syn_cookies
+    syn_queue = Limits.syn_queue
+    max_connections = Limits.connections
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.syn_queue, self.max_connections, self.syn_cookies)
 
     def server_side(self, host: Host, application: StreamProtocol) -> StreamProtocol:
         """Put this protocol's layers under a server's application."""
@@ -32,8 +46,10 @@ class PlainTcp(Contender):
         return self.tcp_settings
 
     def serve(self, host: Host, service: Service) -> None:
-        settings = self.server_settings(host)
-        host.tcp.listen(self.port, lambda: self.server_side(host, service.accept()), settings)
+        def accept() -> StreamProtocol:
+            return self.server_side(host, service.accept())
+
+        host.tcp.listen(self.port, accept, self.server_settings(host), self.limits)
 
     def connect(self, host: Host, server: Address, application: StreamProtocol) -> None:
         protocol = self.client_side(host, application)

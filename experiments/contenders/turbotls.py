@@ -47,7 +47,7 @@ class TurboTls(Tls13):
         cores = None if self.udp_cpu is None else self.udp_cpu * len(host.cpu.cores)
         limits = Limits(self.udp_buffer, cores, self.udp_lifetime, self.full_requests)
         self.responder = turbotls.Server(host.udp, self.port, accept, limits)
-        host.tcp.listen(self.port, self.responder.accept, self.tcp_settings)
+        host.tcp.listen(self.port, self.responder.accept, self.tcp_settings, self.limits)
 
     def connect(self, host: Host, server: Address, application: StreamProtocol) -> None:
         options = turbotls.ClientOptions(

@@ -8,11 +8,11 @@ from typing import Any
 import simpy
 
 from experiments.workloads.attackers import spoofed_address
+from experiments.workloads.attackers.attacks import Idler
 from experiments.workloads.request import Service
 from experiments.workloads.visits import Visit, visit_and_close
 from protocols.ip import Address
 from protocols.ip.wire import TCP, Packet
-from protocols.streams import StreamProtocol, Transport
 from protocols.tcp.wire import SYN, Segment
 from sim import Host
 
@@ -28,7 +28,7 @@ def send_syn(attacker: Host, server: Address, random: Random) -> None:
 
 def connect_and_idle(attacker: Host, server: Address, service: Service) -> None:
     """§2.2: finish the handshake, send the beginning of a request, and stop."""
-    attacker.tcp.connect((server, PORT), _Idler(service.request[:1]))
+    attacker.tcp.connect((server, PORT), Idler(service.request[:1]))
 
 
 def honest_visit(
@@ -36,12 +36,3 @@ def honest_visit(
 ) -> Generator[simpy.Event, Any, None]:
     connect = partial(client.tcp.connect, (server, PORT))
     return visit_and_close(client, connect, service, timeout, log)
-
-
-class _Idler(StreamProtocol):
-    def __init__(self, beginning: bytes) -> None:
-        self._beginning = beginning
-
-    def connection_made(self, transport: Transport) -> None:
-        super().connection_made(transport)
-        transport.write(self._beginning)

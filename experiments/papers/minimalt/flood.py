@@ -7,7 +7,6 @@ table gives rates at full speed.
 
 from dataclasses import replace
 from functools import partial
-from random import Random
 from typing import Annotated
 
 from matplotlib.figure import Figure
@@ -21,17 +20,14 @@ from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, INK, PALETTE, colour, log_scale
 from experiments.papers.minimalt.charts import legend_below
 from experiments.papers.minimalt.testbed import profile
-from experiments.workloads.attackers import flood, repeat, spoofed_address
+from experiments.workloads.attackers import flood, repeat
+from experiments.workloads.attackers.minimalt import Solver, spoofed_noise
 from experiments.workloads.request import Service
 from experiments.workloads.visits import Visit, visit_and_close
 from netmodels.path import Path
-from protocols.ip import Endpoint
-from protocols.ip import wire as ip
 from protocols.minimalt.load import EXCHANGE_RATE
-from protocols.minimalt.puzzle import Puzzle
-from protocols.minimalt.wire import FIRST_PACKET, KEY_SIZE, TID_MASK, Packet
 from protocols.runtime import MS, SECOND
-from sim import Host, Network, Seeds
+from sim import Network, Seeds
 from sim.host import Capacity
 
 CASES = {
@@ -77,7 +73,7 @@ def measure(parameters: FloodParameters, point: Row, seeds: Seeds) -> list[Row]:
     capacity = replace(Capacity(), receive_queue=Capacity().receive_queue // slow)
     server, clock = network.add_server(capacity=capacity), network.clock
     used, service = MinimaLT(Options(), seeds), Service.draw(seeds.stream("payload"), 28, 58)
-    used.exchange_rate = None if point["case"] == "no puzzles" else EXCHANGE_RATE / slow
+    used.puzzles, used.exchange_rate = point["case"] != "no puzzles", EXCHANGE_RATE / slow
     used.serve(server, service)
     network.settle()
     count = parameters.visits * (1 if slow == parameters.slowdown else parameters.trials)
@@ -87,10 +83,10 @@ def measure(parameters: FloodParameters, point: Row, seeds: Seeds) -> list[Row]:
     target, rate = (server.address, used.port), point["rate"] / slow
     if "solving" in point["case"]:
         for _ in range(_SOLVERS):
-            solver = _Solver(network.add_client(capacity=capacity), random, target)
+            solver = Solver(network.add_client(capacity=capacity), random, target)
             repeat(solver.host, random, rate / _SOLVERS, solver.request)
     else:
-        flood(network.add_client(), random, rate, partial(_spoofed, random, target))
+        flood(network.add_client(), random, rate, partial(spoofed_noise, random, target))
     clock.run(clock.now + _HEAD_START)
     arrivals, log, visits = seeds.stream("arrivals"), list[Visit](), []
     for host in honest:
@@ -101,34 +97,6 @@ def measure(parameters: FloodParameters, point: Row, seeds: Seeds) -> list[Row]:
     hashing = sum(host.cpu.time_by_operation["sha512"] for host in honest) / slow / SECOND
     served = sum(visit.complete_s is not None for visit in log)
     return [{"visits": len(log), "served": served, "solving_s": hashing}]
-
-
-def _noise(random: Random, key: bytes = b"", solution: bytes = b"") -> Packet:
-    header = Packet(random.getrandbits(64) & TID_MASK, 1, b"", key or random.randbytes(KEY_SIZE))
-    return replace(
-        header, puzzle=solution, box=bytes(FIRST_PACKET - len(header.encode() + solution))
-    )
-
-
-def _spoofed(random: Random, target: Endpoint) -> bytes:
-    address, port = target
-    datagram = ip.Datagram(49152, port, _noise(random).encode()).encode()
-    return ip.Packet(spoofed_address(random, address), address, ip.UDP, datagram).encode()
-
-
-class _Solver:
-    """It needs no key exchange of its own, so one made-up public key serves every request."""
-
-    def __init__(self, host: Host, random: Random, target: Endpoint) -> None:
-        self.host, self._random, self._target = host, random, target
-        self._socket, self._key = host.udp.bind(self), random.randbytes(KEY_SIZE)
-
-    def request(self, solution: bytes = b"") -> None:
-        self._socket.sendto(_noise(self._random, self._key, solution).encode(), self._target)
-
-    def datagram_received(self, data: bytes, sender: Endpoint) -> None:
-        puzzle = Puzzle.from_packet(Packet.decode(data))
-        self.request(puzzle.solution(puzzle.solve(self.host) or b""))
 
 
 def summary(table: DataFrame) -> DataFrame:

@@ -61,7 +61,7 @@ class Testbed:
         self.server = self.network.add_server()
         self.contender = ADAPTERS[protocol](Options(issuers=0, resume=reuse), seeds)
         if isinstance(self.contender, MinimaLT):
-            self.contender.exchange_rate, self.contender.authenticates_users = None, users
+            self.contender.puzzles, self.contender.authenticates_users = False, users
 
         def accept() -> StreamProtocol:
             if protocol in _ACCEPT:

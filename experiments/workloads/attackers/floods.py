@@ -1,11 +1,14 @@
-"""Attackers are hosts of the simulator. They send real packets, and their own CPU pays."""
+"""Floods at a set rate, and the false addresses that they come from."""
 
 from collections.abc import Callable
 from random import Random
 
 from protocols.ip import Address
+from protocols.ip.wire import TCP, UDP, decode_packet, encode_packet
 from protocols.runtime import SECOND
 from sim import Host
+
+_CHECKSUM_AT = {TCP: 16, UDP: 6}
 
 
 def spoofed_address(random: Random, like: Address) -> Address:
@@ -13,6 +16,12 @@ def spoofed_address(random: Random, like: Address) -> Address:
     if len(like) == 4:
         return (0xF << 28 | random.getrandbits(28)).to_bytes(4)
     return bytes.fromhex("20010db8000f") + random.randbytes(10)
+
+
+def readdress(packet: bytes, source: Address) -> bytes:
+    _, destination, protocol, payload = decode_packet(packet)
+    at = _CHECKSUM_AT[protocol]
+    return encode_packet(source, destination, protocol, payload[:at] + b"\0\0" + payload[at + 2 :])
 
 
 def repeat(attacker: Host, random: Random, rate: float, action: Callable[[], object]) -> None:

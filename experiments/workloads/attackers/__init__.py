@@ -1,0 +1,7 @@
+"""Attackers are hosts of the simulator. They send real packets, and their own CPU pays."""
+
+from experiments.workloads.attackers.attacker import Attacker, launch
+from experiments.workloads.attackers.attacks import ATTACKS
+from experiments.workloads.attackers.floods import flood, readdress, repeat, spoofed_address
+
+__all__ = ["ATTACKS", "Attacker", "flood", "launch", "readdress", "repeat", "spoofed_address"]

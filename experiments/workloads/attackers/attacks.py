@@ -1,0 +1,142 @@
+"""The five attacks. Each sets a bot up, and returns the attempt that the bot will repeat.
+
+They use only a `Contender`'s real client and the packets that it sends, so they run on any
+protocol. Where a cheaper way to the same harm is known for a protocol, they take that.
+"""
+
+from collections.abc import Callable, Generator
+from functools import partial
+from itertools import cycle
+from typing import Any
+
+import simpy
+
+from experiments.contenders.mctiny import McTiny
+from experiments.contenders.minimalt import MinimaLT
+from experiments.contenders.tcp import PlainTcp
+from experiments.workloads.attackers.bot import Bot
+from experiments.workloads.attackers.floods import readdress, spoofed_address
+from experiments.workloads.attackers.minimalt import Solver
+from experiments.workloads.request import Requester
+from protocols.ip import Address
+from protocols.ip.wire import TCP, Datagram, Packet
+from protocols.streams import StreamProtocol, Transport
+from protocols.tcp.wire import ACK, PSH, Segment
+
+ATTACKS = {
+    "spoofed": "First packets from false addresses, which never answer",
+    "idle": "Finished handshakes, left idle",
+    "costly": "Handshakes that are dropped once the server has done its work",
+    "garbage": "Noise, behind the headers of a live connection",
+    "replay": "The packets of a finished exchange, again and again",
+}
+
+Attempt = Callable[[], object]
+SetUp = Generator[simpy.Event, Any, Attempt]
+"""A simpy process, since two of the attacks begin with a real request."""
+
+_NOISE = 4  # bytes
+_VARIANTS = 64
+_WALKED_AWAY = ConnectionAbortedError("the attacker has what it came for")
+
+
+def spoofed(bot: Bot) -> SetUp:
+    """A SYN is new if its address is, and a stateless server cannot know a repeat.
+
+    Those are made once. Any other flight is made afresh, with the key exchange that it needs.
+    """
+    yield from ()
+    recorded = bot.ahead(bot.first_flight)
+    only_tcp = all(Packet.decode(packet).protocol == TCP for packet in recorded)
+    reusable = only_tcp or isinstance(bot.contender, McTiny)
+
+    def attempt() -> None:
+        source = spoofed_address(bot.dice, bot.address)
+        for packet in recorded if reusable else bot.first_flight():
+            bot.ip.send_raw(readdress(packet, source))
+
+    return attempt
+
+
+def idle(bot: Bot) -> SetUp:
+    """On TCP, its handshake and one byte hold all that a finished one above it would."""
+    yield from ()
+    if isinstance(bot.contender, PlainTcp):
+        port, beginning = bot.contender.port, bot.service.request[:1]
+        return lambda: bot.tcp.connect((bot.server, port), Idler(beginning))
+    bot.prepare()
+    return lambda: bot.connect(StreamProtocol())
+
+
+def costly(bot: Bot) -> SetUp:
+    """On TCP the bot resets at the server's first data, which it is spared from checking."""
+    yield from ()
+    if isinstance(bot.contender, MinimaLT):
+        return Solver(bot, bot.dice, (bot.server, bot.contender.port)).request
+    bot.prepare()
+    if not isinstance(bot.contender, PlainTcp):
+        return lambda: bot.connect(_Quitter())
+    bot.ip.handlers[TCP] = partial(_reset_at_data, bot, bot.ip.handlers[TCP])
+    return lambda: bot.connect(Requester(bot, bot.service, lambda: None))
+
+
+def garbage(bot: Bot) -> SetUp:
+    """An attacker off the path can aim only at its own connection. Short packets hurt most."""
+    recorded = yield from bot.record_visit(close=False)
+    model = min(reversed(recorded), key=len)
+    return _in_turn(bot, [_with_noise(model, bot.dice.randbytes(_NOISE)) for _ in range(_VARIANTS)])
+
+
+def replay(bot: Bot) -> SetUp:
+    recorded = yield from bot.record_visit(close=True)
+    return _in_turn(bot, recorded)
+
+
+SET_UPS = {attack.__name__: attack for attack in (spoofed, idle, costly, garbage, replay)}
+
+
+class Idler(StreamProtocol):
+    """Sends the beginning of a request, and stops."""
+
+    def __init__(self, beginning: bytes) -> None:
+        self._beginning = beginning
+
+    def connection_made(self, transport: Transport) -> None:
+        super().connection_made(transport)
+        transport.write(self._beginning)
+
+
+class _Quitter(StreamProtocol):
+    def connection_made(self, transport: Transport) -> None:
+        super().connection_made(transport)
+        transport.abort(_WALKED_AWAY)
+
+
+def _reset_at_data(
+    bot: Bot, receive: Callable[[Address, bytes], None], source: Address, data: bytes
+) -> None:
+    segment = Segment.decode(data)
+    key = (segment.destination_port, source, segment.source_port)
+    if segment.payload and key in bot.tcp.connections:
+        bot.tcp.connections[key].abort(_WALKED_AWAY)
+    else:
+        receive(source, data)
+
+
+def _with_noise(model: bytes, noise: bytes) -> bytes:
+    """The checksums are right, so it gets as far as the protocol's own checks."""
+    packet = Packet.decode(model)
+    if packet.protocol == TCP:
+        segment = Segment.decode(packet.payload)
+        segment.flags, segment.payload = ACK | PSH, noise
+        packet.payload = segment.encode()
+    else:
+        datagram = Datagram.decode(packet.payload)
+        datagram.payload = datagram.payload[: -len(noise)] + noise
+        packet.payload = datagram.encode()
+    return packet.encode()
+
+
+def _in_turn(bot: Bot, packets: list[bytes]) -> Attempt:
+    turns = cycle(packets)
+    return lambda: bot.ip.send_raw(next(turns))

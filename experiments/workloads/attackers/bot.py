@@ -1,0 +1,120 @@
+"""One of an attacker's machines: a core, an address of its own, and the protocol's real client."""
+
+from collections.abc import Callable, Generator
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from ipaddress import ip_network
+from typing import Any
+
+import simpy
+
+from experiments.contenders import Contender, Unsupported
+from experiments.workloads.request import Requester, Service
+from experiments.workloads.visits import visit
+from netmodels.element import Sink
+from protocols.ip import Address
+from protocols.runtime import SECOND, T
+from protocols.streams import StreamProtocol
+from sim import Host, Network, Profile
+from sim.clock import Clock
+from sim.cpu import Cpu
+from sim.host import Capacity
+
+_ADDRESSES = {False: ip_network("203.0.113.0/24"), True: ip_network("2001:db8:a::/120")}
+_CAPACITY = Capacity(memory=1 << 60)
+_MOST_PORTS = 15_000  # of the 16,384 ephemeral ones, so that a free one is soon found
+_VISIT_TIMEOUT = 60 * SECOND
+
+
+class Bot(Host):
+    def __init__(
+        self, network: Network, contender: Contender, server: Address, service: Service
+    ) -> None:
+        free = (found.packed for found in _ADDRESSES[network.path.ipv6].hosts())
+        address = next((found for found in free if found not in network.clients.hosts), None)
+        if address is None:
+            raise Unsupported("the attackers have more cores in all than there are addresses")
+        cpu, name = Cpu(network.clock, network.profile, 1), f"attacker {address[-1]}"
+        random = network.seeds.stream(name)
+        super().__init__(cpu, random, address, network.path.mtu, self._send, _CAPACITY)
+        network.clients.hosts[address] = self
+        # A copy, so that what befalls the attacker is not reported of the honest clients.
+        self.contender = copy(contender)
+        self.contender.options = replace(contender.options, resume=False)
+        self.network, self.server, self.service = network, server, service
+        self.dice = network.seeds.stream(f"{name} choices")
+        self.bytes_sent = 0
+        self.cpu_ahead = Cpu(Clock(), network.profile, 1)
+        """Pays for what the bot makes before the attack."""
+        self.deaf = False
+        """Whether it filters out replies, as an attacker does that has no use for them."""
+        self._recording: list[bytes] | None = None
+        self._studio: Host | None = None
+        self._flight: list[bytes] = []
+
+    def receive(self, packet: bytes) -> None:
+        if not self.deaf:
+            super().receive(packet)
+
+    def ahead(self, work: Callable[[], T]) -> T:
+        """Do work that could have been done before the attack: it is counted, and takes no time."""
+        usual, self.charge = self.charge, self.cpu_ahead.charge
+        result = work()
+        self.charge = usual
+        return result
+
+    @property
+    def has_port(self) -> bool:
+        return not _is_full(self)
+
+    def prepare(self) -> None:
+        self.ahead(partial(self.contender.prepare, self, self.server))
+
+    def connect(self, application: StreamProtocol) -> None:
+        self.contender.connect(self, self.server, application)
+
+    def first_flight(self) -> list[bytes]:
+        """What a new client would send before it heard anything. The bot pays; nothing is sent."""
+        if self._studio is None or _is_full(self._studio):
+            self._studio = studio = self._open_studio(self._flight.append)
+            self.ahead(partial(self.contender.prepare, studio, self.server))
+        self._flight.clear()
+        requester = Requester(self._studio, self.service, lambda: None)
+        self.contender.connect(self._studio, self.server, requester)
+        return self._flight.copy()
+
+    def record_visit(self, *, close: bool) -> Generator[simpy.Event, Any, list[bytes]]:
+        """Make a real request, and return all that was sent for it. The bot then stays deaf."""
+        self.prepare()
+        recording = self._recording = []
+        _, requester = yield from visit(self, self.connect, self.service, _VISIT_TIMEOUT)
+        if close:
+            self.run(requester.close)
+        yield self.clock.timeout(2 * self.network.path.rtt + SECOND // 4)  # for delayed ACKs
+        self._recording, self.deaf = None, True
+        return recording
+
+    def _open_studio(self, output: Sink) -> Host:
+        """A host off the network. Its clock stands still, so that it never sends a thing twice."""
+
+        def charge(operation: str, size: int = 0) -> None:
+            if operation != "packet.send":  # which is charged when the bot does send
+                self.charge(operation, size)
+
+        clock = Clock()
+        clock.now = self.clock.now
+        cpu = Cpu(clock, Profile.named("free"), 1)
+        studio = Host(cpu, self.dice, self.address, self.network.path.mtu, output, _CAPACITY)
+        studio.charge = charge
+        return studio
+
+    def _send(self, packet: bytes) -> None:
+        self.bytes_sent += len(packet)
+        if self._recording is not None:
+            self._recording.append(packet)
+        self.network.clients.send(packet)
+
+
+def _is_full(host: Host) -> bool:
+    return max(len(host.tcp.connections), len(host.udp.bound)) >= _MOST_PORTS

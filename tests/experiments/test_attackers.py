@@ -1,0 +1,93 @@
+"""The five attacks, launched on an exchange as a scenario launches them."""
+
+import pytest
+
+from experiments.contenders import NAMES, Options
+from experiments.harness.errors import InputError
+from experiments.harness.exchange import Exchange, Scenario
+from experiments.workloads.attackers import ATTACKS, launch
+from netmodels.path import Path
+from protocols.runtime import MS, SECOND
+from protocols.tcp.connection import HALF_OPEN_BYTES
+
+
+class Attacked:
+    """An exchange whose client starts a second after the attack."""
+
+    def __init__(self, protocol, attack, bandwidth, cores=1, ipv6=False, **own):
+        path = Path.symmetric(20 * MS)
+        path = Path(path.up, path.down, ipv6=ipv6)
+        scenario = Scenario(path, options=Options(own=own), response=1000, timeout=3 * SECOND)
+        self.exchange, self._attack = Exchange(protocol, scenario), (attack, bandwidth, cores)
+        self.outcome = self.exchange.run(self)
+
+    def attach(self, network):
+        exchange, (attack, *budget) = self.exchange, self._attack
+        self.attacker = attacker = launch(
+            attack, exchange.contender, network, exchange.server, exchange.service, *budget
+        )
+        network.clock.run(attacker.ready)
+        before = attacker.bytes_sent
+        network.clock.run(network.clock.now + SECOND)
+        self.sent, self.held = attacker.bytes_sent - before, exchange.server.memory.used
+        self.attempts, self.cpu_time = attacker.attempts, attacker.cpu_time
+
+
+@pytest.mark.parametrize("attack", ATTACKS)
+@pytest.mark.parametrize("protocol", [name for name in NAMES if name != "mctiny"])
+def test_a_light_attack_reaches_any_server_and_its_client_is_still_served(protocol, attack):
+    run = Attacked(protocol, attack, 20_000, ipv6=attack == "garbage")
+    assert (run.outcome.status, run.outcome.fallback) == ("ok", None)
+    assert run.attempts and run.cpu_time
+    assert not any("checksum" in reason for reason in run.exchange.server.counters)
+
+
+@pytest.mark.parametrize("attack", ATTACKS)
+def test_an_attacker_spends_its_bandwidth_and_no_more(attack):
+    assert Attacked("tcp", attack, 10**6, cores=2).sent * 8 == pytest.approx(10**6, rel=0.12)
+
+
+def test_an_attacker_that_makes_a_key_for_each_packet_is_held_back_by_its_core():
+    run = Attacked("mctiny", "idle", 10**9)
+    assert run.attempts <= 2 + SECOND // run.exchange.network.profile.costs["mceliece.keygen"][0]
+    assert run.held == 0
+
+
+def test_a_flight_that_is_made_once_is_charged_once():
+    run = Attacked("mctiny", "spoofed", 10**6)
+    (bot,) = run.attacker.bots
+    assert "mceliece.encapsulate" in bot.cpu_ahead.time_by_operation
+    assert list(bot.cpu.time_by_operation) == ["packet.send"]
+    cost = run.exchange.network.profile.costs["mceliece.decapsulate"][0]
+    assert run.exchange.server.cpu.time_by_operation["mceliece.decapsulate"] > 100 * cost
+
+
+@pytest.mark.parametrize(("cookies", "status"), [(True, "ok"), (False, "timeout")])
+@pytest.mark.parametrize("protocol", ["tcp", "turbotls"])
+def test_syn_cookies_let_a_client_past_a_full_queue(protocol, cookies, status):
+    run = Attacked(protocol, "spoofed", 100_000, syn_cookies=cookies, syn_queue=8, udp_buffer=0)
+    assert (run.outcome.status, run.held) == (status, 8 * HALF_OPEN_BYTES)
+
+
+def test_idle_connections_shut_a_client_out_in_spite_of_cookies():
+    assert Attacked("tls13", "idle", 100_000, max_connections=20).outcome.status == "timeout"
+
+
+@pytest.mark.parametrize("puzzles", [True, False])
+def test_puzzles_move_the_work_to_the_attacker(puzzles):
+    run = Attacked("minimalt", "costly", 10**6, puzzles=puzzles, exchange_rate=40)
+    assert (run.cpu_time > run.outcome.server_cpu_s * SECOND) == puzzles
+
+
+def test_a_costly_tls_handshake_costs_the_server_more_than_the_attacker():
+    run = Attacked("tls13", "costly", 500_000)
+    assert run.outcome.server_cpu_s * SECOND > 2 * run.attacker.cpu_time
+
+
+@pytest.mark.parametrize(
+    ("attack", "bandwidth", "cores", "named"),
+    [("idel", 1, 1, "Did you mean idle"), ("idle", 0, 1, "bandwidth"), ("idle", 1, 65, "cores")],
+)
+def test_a_bad_attack_is_refused_by_name(attack, bandwidth, cores, named):
+    with pytest.raises(InputError, match=named):
+        Attacked("tcp", attack, bandwidth, cores)
