@@ -34,7 +34,7 @@ class Tls(PlainTcp):
     layers = "protocols.tls.layers"
     authenticated = True
     port = 443
-    knobs = {"issuers": whole(0, 100)}
+    knobs = {**PlainTcp.knobs, "issuers": whole(0, 100)}
     issuers = Options.issuers
     """How many authorities stand above the server's certificate, in place of `Options.issuers`."""
 
