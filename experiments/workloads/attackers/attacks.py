@@ -41,14 +41,16 @@ _WALKED_AWAY = ConnectionAbortedError("the attacker has what it came for")
 
 
 def spoofed(bot: Bot) -> SetUp:
-    """A SYN is new if its address is, and a stateless server cannot know a repeat.
+    """A SYN is new if its address is, and neither McTiny nor QUIC's Retry can know a repeat.
 
-    Those are made once. Any other flight is made afresh, with the key exchange that it needs.
+    Those flights are made once. Any other is made afresh, with the new key that it needs.
     """
     yield from ()
     recorded = bot.ahead(bot.first_flight)
     only_tcp = all(Packet.decode(packet).protocol == TCP for packet in recorded)
-    reusable = only_tcp or isinstance(bot.contender, McTiny)
+    reusable = (
+        only_tcp or isinstance(bot.contender, McTiny) or getattr(bot.contender, "retry", False)
+    )
 
     def attempt() -> None:
         source = spoofed_address(bot.dice, bot.address)
