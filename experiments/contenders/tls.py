@@ -3,10 +3,11 @@
 from abc import abstractmethod
 
 from experiments.contenders.base import SERVER_NAME, Options
-from experiments.contenders.knobs import whole
+from experiments.contenders.knobs import one_of, whole
 from experiments.contenders.tcp import FastOpen, PlainTcp
 from experiments.workloads.request import Service
 from protocols.crypto.certificates import Identity, issue
+from protocols.crypto.exchange import KeyExchange
 from protocols.crypto.signatures import Signature
 from protocols.streams import StreamProtocol
 from protocols.tls import (
@@ -21,6 +22,11 @@ from protocols.tls import (
     TlsStream,
 )
 from sim import Host, Seeds
+
+_SHARES: dict[str | None, tuple[KeyExchange, ...]] = {
+    "none": (),
+    **{name: (suite.exchange,) for name, suite in SUITES.items()},
+}
 
 
 def chosen_suite(options: Options) -> Suite:
@@ -67,6 +73,9 @@ class Tls(PlainTcp):
 class Tls13(Tls):
     title = "TLS 1.3"
     summary = "One round trip of handshake on TCP, or early data with a ticket (RFC 8446)"
+    knobs = {**Tls.knobs, "key_share": one_of("none", *SUITES)}
+    key_share: str | None = None
+    """The suite whose share is in the first hello, if not the server's: that costs a retry."""
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
         super().__init__(options, seeds)
@@ -74,7 +83,11 @@ class Tls13(Tls):
         self.suite, self.post_quantum = suite.name, suite.post_quantum
         self._identity = self._issue(SERVER_NAME, suite.signature)
         self.client_config = ClientConfig(
-            suite, SERVER_NAME, self._identity.root, self.key_log.append
+            suite,
+            SERVER_NAME,
+            self._identity.root,
+            self.key_log.append,
+            first_shares=_SHARES.get(self.key_share),
         )
         self.server_config: ServerConfig
 

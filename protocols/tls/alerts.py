@@ -14,12 +14,22 @@ class Cause(IntEnum):
     RECORD_OVERFLOW = 22
     HANDSHAKE_FAILURE = 40
     BAD_CERTIFICATE = 42
+    CERTIFICATE_EXPIRED = 45
     ILLEGAL_PARAMETER = 47
+    UNKNOWN_CA = 48
     DECODE_ERROR = 50
     DECRYPT_ERROR = 51
     PROTOCOL_VERSION = 70
+    INTERNAL_ERROR = 80
+    USER_CANCELED = 90
     MISSING_EXTENSION = 109
     UNSUPPORTED_EXTENSION = 110
+    UNKNOWN_PSK_IDENTITY = 115
+
+
+def name_alert(code: int) -> str:
+    names = {cause.value: f" ({cause.name.lower()})" for cause in Cause}
+    return f"alert {code}{names.get(code, '')}"
 
 
 class Alert(ConnectionError):

@@ -1,23 +1,28 @@
 """The client's handshake in TLS 1.3."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from protocols.codec import Reader, vector
+from protocols.codec import Reader
 from protocols.crypto.certificates import verify_chain
+from protocols.crypto.exchange import KeyExchange
 from protocols.runtime import SECOND, Machine, Secret
 from protocols.tls import tickets, wire
 from protocols.tls.alerts import Alert, Cause, failing_with
 from protocols.tls.endpoint import Endpoint
 from protocols.tls.engine import KeyLog, Script
+from protocols.tls.hello import Hello, OfferedKey
+from protocols.tls.psk import ExternalPsk
 from protocols.tls.records import APPLICATION_DATA
-from protocols.tls.schedule import HASH_SIZE, expand_label
+from protocols.tls.schedule import expand_label
 from protocols.tls.sessions import SessionCache, Terms
 from protocols.tls.suites import Suite
-from protocols.tls.wire import AES_128_GCM_SHA256, TLS_1_3, Ext, Message
+from protocols.tls.wire import AES_128_GCM_SHA256, RETRY_RANDOM, TLS_1_3, Ext, Message
 
 MAX_TICKET = 8192
 """A longer one is not kept, so that a ClientHello always fits a record."""
 # §4.2: of what we offer, what each of the server's messages may answer
+_IN_RETRY = {Ext.SUPPORTED_VERSIONS, Ext.KEY_SHARE}
 _IN_HELLO = {Ext.SUPPORTED_VERSIONS, Ext.KEY_SHARE, Ext.PRE_SHARED_KEY}
 _IN_ENCRYPTED = {Ext.SERVER_NAME, Ext.SUPPORTED_GROUPS, Ext.EARLY_DATA}
 
@@ -29,16 +34,28 @@ class ClientConfig:
     root: bytes
     """The one certificate that the client trusts, in DER."""
     key_log: KeyLog = None
+    exports: bool = False
+    """Whether to derive and keep the secret that `export` needs."""
+    first_shares: tuple[KeyExchange, ...] | None = None
+    """The first hello's key shares, if not the suite's. A wrong guess costs a HelloRetryRequest."""
 
 
 class Client(Endpoint):
-    """With `sessions` it keeps the server's latest ticket, and uses each once."""
+    """With `sessions` it keeps the server's latest ticket, and uses each once.
+
+    With `psk` it offers that key, and neither a ticket nor a key share.
+    """
 
     def __init__(
-        self, machine: Machine, config: ClientConfig, sessions: SessionCache | None = None
+        self,
+        machine: Machine,
+        config: ClientConfig,
+        sessions: SessionCache | None = None,
+        psk: ExternalPsk | None = None,
     ) -> None:
         super().__init__(machine, config.key_log, sessions)
-        self._config = config
+        self._config, self._psk = config, psk
+        self._ephemeral: dict[int, tuple[KeyExchange, Secret]] = {}  # by group
         self._early_room = 0
         self._early_data: list[bytes] = []  # by record, until the server has taken it
         self._resumption: Secret | None = None
@@ -58,29 +75,25 @@ class Client(Endpoint):
             self._resumption.erase()
 
     def _handshake(self) -> Script:
-        exchange, schedule = self._config.suite.exchange, self._schedule
-        private, share = exchange.offer(self.machine)
-        ephemeral = self._keep("ephemeral key", private)
-        self._client_random = self.machine.random(32)
-        hello = wire.ClientHello(
-            self._client_random, b"", (AES_128_GCM_SHA256,), self._offer(share)
-        )
-        if self._sessions:
-            self._offer_ticket(self._sessions, hello)
-        self._send(Message.CLIENT_HELLO, hello.encode())
-        if Ext.EARLY_DATA in hello.extensions:
+        schedule, offer = self._schedule, self._first_offer()
+        hello = self._say(offer)
+        if offer.early_data:
             self._write_with(self._derive(b"c e traffic").value)
             self.writable = True
 
-        answer = wire.ServerHello.decode((yield Message.SERVER_HELLO))
-        reply = self._server_share(answer)
+        answer = _read_answer((yield Message.SERVER_HELLO))
+        if answer.random == RETRY_RANDOM:
+            offer = self._second_offer(offer, hello, answer)
+            hello = self._say(offer)
+            answer = _read_answer((yield Message.SERVER_HELLO))
+            if answer.random == RETRY_RANDOM:
+                raise Alert(Cause.UNEXPECTED_MESSAGE, "the server asked for a second retry")
         _check_answers(hello, answer.extensions, _IN_HELLO)
         self._learn_if_resumed(hello, answer)
-        with failing_with(Cause.ILLEGAL_PARAMETER):
-            schedule.advance(exchange.finish(self.machine, ephemeral.value, reply))
-        ephemeral.erase()
+        self._exchange_keys(answer)
         ours, theirs = self._derive(b"c hs traffic"), self._derive(b"s hs traffic")
-        if not (self.resumed and self.writable):
+        may_be_taken = self.resumed and offer.early_data
+        if not may_be_taken:
             self._end_early_data(ours)
         self._read_with(theirs.value)
 
@@ -91,7 +104,7 @@ class Client(Endpoint):
             raise Alert(Cause.ILLEGAL_PARAMETER, "the server took early data without the ticket")
         if not self.resumed:
             yield from self._authenticate()
-        elif self.writable and not accepted:
+        elif may_be_taken and not accepted:
             self._end_early_data(ours)
         yield from self._expect_finished(schedule.finished(theirs.value))
         self._finish(ours)
@@ -100,6 +113,8 @@ class Client(Endpoint):
         schedule = self._schedule
         schedule.advance()
         writing, reading = self._derive(b"c ap traffic"), self._derive(b"s ap traffic")
+        if self._config.exports:
+            self._keep_exporter()
         if self.early_data_accepted:
             self._send(Message.END_OF_EARLY_DATA, b"")
             self._end_early_data(ours)
@@ -117,22 +132,77 @@ class Client(Endpoint):
         self._early_room = 0
         self._write_with(handshake_secret.value)
 
-    def _offer_ticket(self, sessions: SessionCache, hello: wire.ClientHello) -> None:
-        extensions, name = hello.extensions, self._config.server_name.encode()
-        extensions[Ext.PSK_KEY_EXCHANGE_MODES] = vector(1, bytes([tickets.PSK_DHE_KE]))
-        if not (session := sessions.get(name)):
-            return
+    def _say(self, offer: Hello) -> wire.ClientHello:
+        hello = offer.build(self._schedule)
+        self._send(Message.CLIENT_HELLO, hello.encode())
+        return hello
+
+    def _first_offer(self) -> Hello:
+        config, suite = self._config, self._config.suite
+        guesses = (suite.exchange,) if config.first_shares is None else config.first_shares
+        shares = self._new_shares(() if self._psk else guesses)
+        self._client_random = self.machine.random(32)
+        key = self._take_key()
+        modes = {tickets.PSK_KE: self._psk, tickets.PSK_DHE_KE: self._sessions}
+        return Hello(
+            self._client_random,
+            config.server_name,
+            groups=tuple(dict.fromkeys([*shares, suite.exchange.code])),
+            signature=suite.signature.code,
+            shares=shares,
+            modes=bytes(mode for mode, wanted in modes.items() if wanted),
+            key=key,
+            early_data=self._early_room > 0,
+        )
+
+    def _second_offer(
+        self, first: Hello, hello: wire.ClientHello, retry: wire.ServerHello
+    ) -> Hello:
+        """§4.1.4. The early data is lost, and the new hello goes in the clear."""
+        asked, exchange = dict(retry.extensions), self._config.suite.exchange
+        cookie, shares = asked.pop(Ext.COOKIE, None), first.shares
+        _check_answers(hello, asked, _IN_RETRY)
+        if Ext.KEY_SHARE in asked:
+            if asked[Ext.KEY_SHARE] != exchange.code.to_bytes(2) or exchange.code in shares:
+                raise Alert(Cause.ILLEGAL_PARAMETER, "the server asked for a share that it may not")
+            shares = self._new_shares([exchange])
+        elif cookie is None:
+            raise Alert(Cause.ILLEGAL_PARAMETER, "the server asked for a retry and no change")
+        if cookie and len(cookie) > MAX_TICKET:
+            raise Alert(Cause.ILLEGAL_PARAMETER, "the server's cookie is too long")
+        self._schedule.hash_first_hello()
+        self._early_room = 0
+        self._set_writer(None)
+        return replace(first, shares=shares, early_data=False, cookie=cookie)
+
+    def _new_shares(self, exchanges: Iterable[KeyExchange]) -> dict[int, bytes]:
+        self._erase_ephemeral()
+        shares = {}
+        for exchange in exchanges:
+            private, shares[exchange.code] = exchange.offer(self.machine)
+            self._ephemeral[exchange.code] = exchange, self._keep("ephemeral key", private)
+        return shares
+
+    def _erase_ephemeral(self) -> None:
+        while self._ephemeral:
+            _, (_, private) = self._ephemeral.popitem()
+            private.erase()
+
+    def _take_key(self) -> OfferedKey | None:
+        """Begin the schedule with the external PSK, or else with a ticket, which this spends."""
+        if psk := self._psk:
+            self._schedule.begin(psk.key.value, external=True)
+            self._early_room = psk.max_early_data
+            return OfferedKey(psk.identity, lambda: 0)
+        sessions, name = self._sessions, self._config.server_name.encode()
+        if not (sessions and (session := sessions.get(name))):
+            return None
         self._schedule.begin(session.secret.value)
         sessions.remove(name)
-        self._early_room = session.terms.max_early_data
-        if self._early_room:
-            extensions[Ext.EARLY_DATA] = b""
-        age = (sessions.age_ms(session) + session.terms.age_add) % tickets.AGE_MODULUS
-        draft = tickets.Offer(session.id, age, (bytes(HASH_SIZE),))
-        extensions[Ext.PRE_SHARED_KEY] = draft.encode()
-        covered = draft.truncate(wire.frame(Message.CLIENT_HELLO, hello.encode()))
-        offer = replace(draft, binders=(self._schedule.binder(covered),))
-        extensions[Ext.PRE_SHARED_KEY] = offer.encode()
+        self._early_room, added = session.terms.max_early_data, session.terms.age_add
+        return OfferedKey(
+            session.id, lambda: (sessions.age_ms(session) + added) % tickets.AGE_MODULUS
+        )
 
     def _learn_if_resumed(self, hello: wire.ClientHello, answer: wire.ServerHello) -> None:
         offered = Ext.PRE_SHARED_KEY in hello.extensions
@@ -143,24 +213,19 @@ class Client(Endpoint):
         if offered and not self.resumed:
             self._schedule.begin()
 
-    def _offer(self, share: bytes) -> wire.Extensions:
-        suite = self._config.suite
-        return {
-            Ext.SERVER_NAME: wire.encode_name(self._config.server_name),
-            Ext.SUPPORTED_GROUPS: wire.encode_codes(2, [suite.exchange.code]),
-            Ext.SIGNATURE_ALGORITHMS: wire.encode_codes(2, [suite.signature.code]),
-            Ext.SUPPORTED_VERSIONS: wire.encode_codes(1, [TLS_1_3]),
-            Ext.KEY_SHARE: wire.encode_entries({suite.exchange.code: share}),
-        }
-
-    def _server_share(self, hello: wire.ServerHello) -> bytes:
-        if hello.extensions.get(Ext.SUPPORTED_VERSIONS) != TLS_1_3.to_bytes(2):
-            raise Alert(Cause.PROTOCOL_VERSION, "the server did not choose TLS 1.3")
-        share = wire.Tagged.decode(hello.extensions.get(Ext.KEY_SHARE, b""))
-        chosen = (hello.cipher_suite, hello.session_id, share.algorithm)
-        if chosen != (AES_128_GCM_SHA256, b"", self._config.suite.exchange.code):
-            raise Alert(Cause.ILLEGAL_PARAMETER, "the server chose what was not offered")
-        return share.value
+    def _exchange_keys(self, answer: wire.ServerHello) -> None:
+        if Ext.KEY_SHARE in answer.extensions:
+            share = wire.Tagged.decode(answer.extensions[Ext.KEY_SHARE])
+            if share.algorithm not in self._ephemeral:
+                raise Alert(Cause.ILLEGAL_PARAMETER, "the server chose what was not offered")
+            exchange, private = self._ephemeral[share.algorithm]
+            with failing_with(Cause.ILLEGAL_PARAMETER):
+                self._schedule.advance(exchange.finish(self.machine, private.value, share.value))
+        elif self.resumed and self._psk:
+            self._schedule.advance()
+        else:
+            raise Alert(Cause.MISSING_EXTENSION, "the server sent no key share")
+        self._erase_ephemeral()
 
     def _authenticate(self) -> Script:
         config, scheme = self._config, self._config.suite.signature
@@ -180,6 +245,16 @@ class Client(Endpoint):
             psk = expand_label(self.machine, self._resumption.value, b"resumption", new.nonce)
             terms = Terms(new.lifetime * SECOND, new.age_add, new.max_early_data)
             self._sessions.put(self._config.server_name.encode(), new.ticket, psk, terms)
+
+
+def _read_answer(body: bytes) -> wire.ServerHello:
+    """A ServerHello or a HelloRetryRequest."""
+    answer = wire.ServerHello.decode(body)
+    if answer.extensions.get(Ext.SUPPORTED_VERSIONS) != TLS_1_3.to_bytes(2):
+        raise Alert(Cause.PROTOCOL_VERSION, "the server did not choose TLS 1.3")
+    if (answer.cipher_suite, answer.session_id) != (AES_128_GCM_SHA256, b""):
+        raise Alert(Cause.ILLEGAL_PARAMETER, "the server chose what was not offered")
+    return answer
 
 
 def _check_answers(hello: wire.ClientHello, answers: wire.Extensions, allowed: set[Ext]) -> None:

@@ -3,7 +3,7 @@
 from protocols.runtime import Machine, Secret
 from protocols.tls.engine import Engine, KeyLog
 from protocols.tls.records import ALERT, CHANGE_CIPHER_SPEC, HANDSHAKE, HEADER, Protection
-from protocols.tls.schedule import Schedule, expand_label
+from protocols.tls.schedule import HASH_SIZE, Schedule, expand_label, export
 from protocols.tls.sessions import SessionCache
 from protocols.tls.wire import Message, frame
 
@@ -22,6 +22,28 @@ class Endpoint(Engine):
     def __init__(self, machine: Machine, key_log: KeyLog, sessions: SessionCache | None) -> None:
         super().__init__(machine, Schedule(machine), Protection, key_log)
         self._sessions = sessions
+        self._exporter: Secret | None = None
+
+    def export(self, label: bytes, context: bytes = b"", size: int = HASH_SIZE) -> bytes:
+        """Keying material that only the two ends know (§7.5). It needs a config with `exports`.
+
+        It depends on nothing after the server's Finished. So a server has it as soon as it has
+        written its flight, and a client once it has checked that flight. It lasts until `erase`.
+        """
+        if not self._exporter:
+            raise RuntimeError("TLS exports only with `exports`, and after the server's Finished")
+        return export(self.machine, self._exporter.value, label, context, size)
+
+    def erase(self) -> None:
+        super().erase()
+        if self._exporter:
+            self._exporter.erase()
+            self._exporter = None
+
+    def _keep_exporter(self) -> None:
+        secret = self._schedule.derive(b"exp master")
+        self._log("EXPORTER_SECRET", secret)
+        self._exporter = self.machine.keys.put("tls: exporter secret", secret)
 
     def _on_record(self, record: bytes) -> bytes:
         kind, content = record[0], record[HEADER:]

@@ -12,7 +12,7 @@ from protocols.codec import BadPacket, split
 from protocols.crypto.signatures import Signature
 from protocols.runtime import Machine, Secret
 from protocols.tls import records
-from protocols.tls.alerts import Alert, Cause, failing_with
+from protocols.tls.alerts import Alert, Cause, failing_with, name_alert
 from protocols.tls.records import ALERT, APPLICATION_DATA, HANDSHAKE, Keys
 from protocols.tls.transcript import Transcript
 from protocols.tls.wire import Message, Tagged, frame
@@ -129,8 +129,12 @@ class Engine(ABC):
         return b""
 
     def _on_alert(self, content: bytes) -> None:
-        if not self.connected or content[1:] != bytes([Cause.CLOSE_NOTIFY]):
-            raise Alert(None, f"the peer sent alert {int.from_bytes(content[1:2])}")
+        if len(content) != 2:
+            raise Alert(Cause.DECODE_ERROR, "an alert is not two bytes long")
+        if content[1] == Cause.USER_CANCELED and self.connected:
+            return  # RFC 8446 §6.1: no error, and close_notify follows
+        if content[1] != Cause.CLOSE_NOTIFY or not self.connected:
+            raise Alert(None, f"the peer sent {name_alert(content[1])}")
         self.peer_closed = True
 
     def _on_handshake(self, content: bytes) -> None:
@@ -197,7 +201,7 @@ class Engine(ABC):
         if self._handshake_bytes:  # RFC 8446 §5.1
             raise Alert(Cause.UNEXPECTED_MESSAGE, "a message spans a change of keys")
 
-    def _set_writer(self, keys: Keys) -> None:
+    def _set_writer(self, keys: Keys | None) -> None:
         if self.writer:
             self.writer.secret.erase()
         self.writer = keys

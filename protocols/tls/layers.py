@@ -4,7 +4,8 @@ from scapy.fields import ByteEnumField, FieldLenField, StrLenField, XShortField
 from scapy.layers.inet import TCP
 from scapy.packet import Packet, Raw, bind_layers
 
-from protocols.tls.wire import Message
+from protocols.tls.alerts import name_alert
+from protocols.tls.wire import RETRY_RANDOM, Message
 
 PORT = 443
 _TYPES = {20: "ChangeCipherSpec", 21: "Alert", 22: "Handshake", 23: "encrypted"}
@@ -27,12 +28,16 @@ class TLSRecord(Packet):
         return cls if begins or not data else Raw
 
     def mysummary(self) -> str:
+        if self.type == 21 and self.length == len(self.body) == 2:  # so not under TLS 1.2's keys
+            return name_alert(self.body[1]).capitalize()
         return f"{self._message() if self.type == 22 else _TYPES[self.type]}({self.length})"
 
     def _message(self) -> str:
         """Ours has a record to itself. Under TLS 1.2's keys the only one is Finished."""
         if len(self.body) < 4:
             return "Handshake"
+        if self.body[6:38] == RETRY_RANDOM:
+            return "HelloRetryRequest"
         in_clear = int.from_bytes(self.body[1:4]) == self.length - 4
         return _MESSAGES.get(self.body[0], "Handshake") if in_clear else "Finished"
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from protocols.codec import BadPacket, Reader, vector
 from protocols.tls.wire import Ext, encode_entries, read_entries
 
-PSK_DHE_KE = 1
-"""The one mode that we use: a resumed connection has a new key exchange too (§4.2.9)."""
+PSK_KE, PSK_DHE_KE = 0, 1
+"""§4.2.9. A ticket always comes with a new key exchange; an external PSK may stand alone."""
 FIRST_IDENTITY = bytes(2)
 """The server's choice. Our client offers one ticket, and our server reads only the first."""
 AGE_MODULUS = 1 << 32

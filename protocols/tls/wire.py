@@ -6,11 +6,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from hashlib import sha256
 
 from protocols.codec import BadPacket, Reader, vector
 
 TLS_1_2, TLS_1_3 = 0x0303, 0x0304
 AES_128_GCM_SHA256 = 0x1301
+RETRY_RANDOM = sha256(b"HelloRetryRequest").digest()
+"""§4.1.3: the random that makes a ServerHello a HelloRetryRequest."""
 
 
 class Message(IntEnum):
@@ -27,6 +30,7 @@ class Message(IntEnum):
     CLIENT_KEY_EXCHANGE = 16
     FINISHED = 20
     KEY_UPDATE = 24
+    MESSAGE_HASH = 254
     CHANGE_CIPHER_SPEC = 256
     """A record of its own type, which TLS 1.2 awaits like a message. No byte has this value."""
 
@@ -36,10 +40,12 @@ class Ext(IntEnum):
     SUPPORTED_GROUPS = 10
     EC_POINT_FORMATS = 11
     SIGNATURE_ALGORITHMS = 13
+    PADDING = 21
     EXTENDED_MASTER_SECRET = 23
     PRE_SHARED_KEY = 41
     EARLY_DATA = 42
     SUPPORTED_VERSIONS = 43
+    COOKIE = 44
     PSK_KEY_EXCHANGE_MODES = 45
     KEY_SHARE = 51
     RENEGOTIATION_INFO = 0xFF01

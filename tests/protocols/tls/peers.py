@@ -6,10 +6,13 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from OpenSSL import SSL
-from OpenSSL._util import lib
+from OpenSSL._util import ffi, lib
 
+from protocols.crypto.certificates import issue
 from protocols.crypto.exchange import p256_key
 from protocols.crypto.rsa import usual_key
+from protocols.tls import SUITES, Client, ClientConfig, Server, ServerConfig, SessionCache
+from tests.support import Pair
 
 NAME = "server.example"
 LONG = bytes(range(256)) * 200
@@ -108,3 +111,40 @@ def assert_data_flows_and_ends(ours, theirs):
     ours.close()
     theirs.ssl.bio_write(ours.take_output())
     assert theirs.ssl.shutdown()
+
+
+def read_early_data(openssl):
+    buffer, size, data = ffi.new("char[]", 1 << 14), ffi.new("size_t *"), b""
+    while lib.SSL_read_early_data(openssl.ssl._ssl, buffer, len(buffer), size) == 1:
+        data += ffi.buffer(buffer, size[0])
+    lib.ERR_clear_error()
+    return data
+
+
+def write_early_data(openssl, data):
+    assert lib.SSL_write_early_data(openssl.ssl._ssl, data, len(data), ffi.new("size_t *")) == 1
+
+
+class Ends(Pair):
+    """Two hosts that keep their sessions, and make engines."""
+
+    def __init__(self, suite=SUITES["x25519"], first_shares=None):
+        super().__init__()
+        self.identity = issue(NAME, suite.signature, bytes(32))
+        self.config = ClientConfig(suite, NAME, self.identity.root, first_shares=first_shares)
+        self.mine, self.kept = SessionCache(self.client), SessionCache(self.server)
+        self._key = self.server.keys.put("key", self.identity.secret)
+
+    def new_client(self):
+        return started(Client(self.client, self.config, self.mine))
+
+    def new_server(self):
+        config = ServerConfig(self.config.suite, self.identity.chain, self._key)
+        return started(Server(self.server, config, self.kept))
+
+    def early(self, data=b"early"):
+        """A client with a ticket, which has sent early data."""
+        shake(self.new_client(), self.new_server())
+        client = self.new_client()
+        client.send(data)
+        return client

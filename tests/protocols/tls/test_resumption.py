@@ -2,7 +2,7 @@ import re
 
 import pytest
 from OpenSSL import SSL
-from OpenSSL._util import ffi, lib
+from OpenSSL._util import lib
 
 from experiments.contenders import Options, contender
 from experiments.workloads.request import Requester, Service
@@ -15,9 +15,6 @@ from protocols.tls import (
     Alert,
     Client,
     ClientConfig,
-    Server,
-    ServerConfig,
-    SessionCache,
     TlsStream,
 )
 from protocols.tls.records import APPLICATION_DATA, HANDSHAKE, Protection
@@ -29,14 +26,18 @@ from protocols.tls.wire import ClientHello, Ext, Message, encode_entries, frame,
 from sim import Seeds
 from sim.capture import Capture
 from tests.protocols.tls.peers import (
+    GROUPS,
     NAME,
+    Ends,
     OpenSsl,
     assert_data_flows_and_ends,
     carry,
     labels,
     openssl_context,
+    read_early_data,
     shake,
     started,
+    write_early_data,
 )
 from tests.support import Pair, Recorder, exchange, machine, shared, tshark
 
@@ -45,41 +46,12 @@ IDENTITY = issue(NAME, SUITE.signature, bytes(32))
 CARRIERS = ["tls13", "tls13-tfo", "utls", "turbotls"]
 
 
-class Ends(Pair):
-    """Two hosts that keep their sessions, and make engines."""
-
-    def __init__(self):
-        super().__init__()
-        self.mine, self.kept = SessionCache(self.client), SessionCache(self.server)
-        self._key = self.server.keys.put("key", IDENTITY.secret)
-
-    def new_client(self):
-        return started(Client(self.client, ClientConfig(SUITE, NAME, IDENTITY.root), self.mine))
-
-    def new_server(self):
-        config = ServerConfig(SUITE, IDENTITY.chain, self._key)
-        return started(Server(self.server, config, self.kept))
-
-    def early(self, data=b"early"):
-        """A client with a ticket, which has sent early data."""
-        shake(self.new_client(), self.new_server())
-        client = self.new_client()
-        client.send(data)
-        return client
-
-
-def read_early_data(openssl):
-    buffer, size, data = ffi.new("char[]", 1 << 14), ffi.new("size_t *"), b""
-    while lib.SSL_read_early_data(openssl.ssl._ssl, buffer, len(buffer), size) == 1:
-        data += ffi.buffer(buffer, size[0])
-    lib.ERR_clear_error()
-    return data
-
-
 @pytest.mark.conformance
 @pytest.mark.parametrize("accepts", [True, False])
-def test_our_client_resumes_with_openssl_and_its_early_data_arrives_once(accepts):
-    ends, context = Ends(), openssl_context(b"X25519", IDENTITY)
+@pytest.mark.parametrize("suite", SUITES)
+def test_our_client_resumes_with_openssl_and_its_early_data_arrives_once(suite, accepts):
+    ends = Ends(SUITES[suite])
+    context = openssl_context(GROUPS[suite], ends.identity)
     lib.SSL_CTX_set_max_early_data(context._context, 1000)
     ours, theirs = ends.new_client(), OpenSsl(context, True)
     shake(ours, theirs)
@@ -103,8 +75,10 @@ def test_our_client_resumes_with_openssl_and_its_early_data_arrives_once(accepts
 
 
 @pytest.mark.conformance
-def test_our_server_takes_the_early_data_of_openssl_once():
-    ends, context = Ends(), openssl_context(b"X25519", root=IDENTITY.root)
+@pytest.mark.parametrize("suite", SUITES)
+def test_our_server_takes_the_early_data_of_openssl_once(suite):
+    ends = Ends(SUITES[suite])
+    context = openssl_context(GROUPS[suite], root=ends.identity.root)
     context.set_session_cache_mode(SSL.SESS_CACHE_OFF)
     ours, theirs = ends.new_server(), started(OpenSsl(context, False))
     shake(theirs, ours)
@@ -112,7 +86,7 @@ def test_our_server_takes_the_early_data_of_openssl_once():
     session = theirs.ssl.get_session()
     both = [OpenSsl(context, False, session) for _ in range(2)]
     for theirs in both:
-        assert lib.SSL_write_early_data(theirs.ssl._ssl, b"early", 5, ffi.new("size_t *")) == 1
+        write_early_data(theirs, b"early")
     for theirs, first in zip(both, (True, False), strict=True):
         ours = ends.new_server()
         assert carry(theirs, ours) == (b"early" if first else b"")

@@ -274,3 +274,10 @@ def test_an_expired_certificate_is_refused():
         verify_chain(
             machine(), ECDSA, IDENTITY.chain, IDENTITY.root, NAME, datetime(2100, 1, 1, tzinfo=UTC)
         )
+
+
+def test_user_canceled_is_no_error_and_an_alert_has_two_bytes():
+    ours, theirs = client(), server()
+    shake(ours, theirs)
+    assert list(theirs.receive(ours.writer.seal(21, bytes([1, Cause.USER_CANCELED])))) == [b""]
+    assert cause_of_failure(theirs, ours.writer.seal(21, b"\1")) == Cause.DECODE_ERROR
