@@ -96,9 +96,12 @@ class Connection:
     def _read(self, data: bytes, sender: Endpoint) -> bool:
         """Whether any packet of the datagram was good."""
         core, runtime = self.core, self._runtime
+        was_open = not core.ending
         core.verdicts.clear()
         core.receive_datagram(data, sender, self._now)
         runtime.counters.update(filter(None, core.verdicts or ["quic: unexpected packet"]))
+        if was_open and core.ending and core.ending.error_code:
+            runtime.counters["quic: failed"] += 1
         before, self._out_of_order = self._out_of_order, core.out_of_order()
         if self._out_of_order > before and not runtime.memory.has_room(self._out_of_order - before):
             runtime.counters["quic: no memory to reorder"] += 1  # aioquic cannot take one back
