@@ -177,6 +177,7 @@ class Connection:
         if not self._lost:
             self._lost = True
             self.application.connection_lost(error)
+            self.application = StreamProtocol()  # TIME-WAIT must not keep its ciphers alive
 
     def _step(self, event: Event) -> None:
         if state := TRANSITIONS.get((self.state, event)):
