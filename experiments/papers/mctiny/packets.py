@@ -15,7 +15,7 @@ from experiments.harness.claims import Claim, decide, judge
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import INK, PALETTE
 from experiments.papers.mctiny.testbed import PATH, SERVICE, Heard, Testbed
-from experiments.papers.mctiny.thief import Thief
+from experiments.workloads.thieves.mctiny import Thief
 from protocols.codec import split
 from protocols.crypto import mceliece
 from protocols.mctiny import MCTINY6960119
@@ -40,7 +40,8 @@ def measure(_: PacketParameters, point: Row, seeds: Seeds) -> list[Row]:
     testbed = Testbed(seeds, replace(PATH, ipv6=True))
     queries, replies = testbed.record()
     testbed.visit()
-    thief = Thief(testbed.network.add_client(), testbed.server.keys.seize(), queries, replies)
+    recording = [heard.message for heard in queries + replies]
+    thief = Thief(testbed.network.add_client(), testbed.server.keys.seize(), recording)
     key, ciphertext = mceliece.encapsulate_error(_public_key(thief, queries), thief.error() or 0)
     whole = {
         "same_ciphertext": ciphertext == thief.ciphertext(),
@@ -64,7 +65,7 @@ def _public_key(thief: Thief, queries: list[Heard]) -> bytes:
     for query in queries:
         if query.step.phase is Phase.PARTIAL_ENCRYPTION:
             top = query.step.number // MCTINY6960119.blocks_per_band * MCTINY6960119.height
-            for row, part in enumerate(split(thief.read(query), MCTINY6960119.width), top):
+            for row, part in enumerate(split(thief.read(query.message), MCTINY6960119.width), top):
                 rows[row] += part
     return b"".join(row[: mceliece.ROW_SIZE] for row in rows)
 

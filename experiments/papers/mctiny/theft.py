@@ -14,7 +14,7 @@ from experiments.harness.claims import Claim, judge
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, INK, PALETTE
 from experiments.papers.mctiny.testbed import SERVICE, Testbed
-from experiments.papers.mctiny.thief import Thief
+from experiments.workloads.thieves.mctiny import Thief
 from protocols.mctiny import wire
 from sim import Seeds
 
@@ -45,7 +45,8 @@ def measure(parameters: TheftParameters, point: Row, seeds: Seeds) -> list[Row]:
     for age in range(0, _LAST_S + 1, _REPLAY_S):
         testbed.run_until(end_s + age)
         if age % parameters.step_s == 0:
-            thief = Thief(workbench, testbed.server.keys.seize(), queries, replies)
+            recording = [heard.message for heard in queries + replies]
+            thief = Thief(workbench, testbed.server.keys.seize(), recording)
             read = any(thief.request(key) == SERVICE.request for key in thief.session_keys())
             rows.append({"stolen_after_s": age, "read_session": read})
         if point["attacker"] == "replaying":

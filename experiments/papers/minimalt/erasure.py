@@ -18,7 +18,7 @@ from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import INK, colour
 from experiments.papers.minimalt.charts import legend_below
 from experiments.papers.minimalt.testbed import Program
-from experiments.papers.minimalt.thief import Thief, read
+from experiments.workloads.thieves.minimalt import Thief, read
 from netmodels.path import Path
 from protocols.minimalt.ephemeral import KEY_LIFETIME
 from protocols.minimalt.wire import Body, Function, Rpc

@@ -15,7 +15,7 @@ from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.papers.minimalt.charts import bars
 from experiments.papers.minimalt.testbed import ETHERNET_HEADER, crowd
-from experiments.papers.minimalt.thief import Thief, read
+from experiments.workloads.thieves.minimalt import Thief, read
 from protocols.minimalt.wire import Body
 from sim import Seeds
 from sim.capture import Capture

@@ -15,8 +15,8 @@ from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import INK, colour
 from experiments.papers.minimalt.charts import legend_below
 from experiments.papers.minimalt.testbed import move
-from experiments.papers.minimalt.thief import read
 from experiments.workloads.request import Requester, Service
+from experiments.workloads.thieves.minimalt import read
 from netmodels.path import Path
 from protocols.ip import Address
 from protocols.ip import wire as ip

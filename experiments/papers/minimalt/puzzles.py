@@ -12,7 +12,7 @@ from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import PALETTE, colour, log_scale, marker
 from experiments.papers.minimalt.charts import legend_below, mark_paper
 from experiments.papers.minimalt.testbed import CALIBRATED, ETHERNET_HEADER, crowd, profile
-from experiments.papers.minimalt.thief import read
+from experiments.workloads.thieves.minimalt import read
 from netmodels.path import Path
 from protocols.minimalt.puzzle import HARDEST, Puzzles
 from protocols.minimalt.wire import KEY_SIZE

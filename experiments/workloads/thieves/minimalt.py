@@ -1,10 +1,11 @@
-"""Someone with recorded packets and a host's keys, who tries each key in every way it is used."""
+"""Against MinimaLT. Each key is tried in every way that it is used."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from hashlib import sha256
 
+from experiments.workloads.thieves.recording import Loot
 from protocols.codec import BadPacket
 from protocols.crypto.symmetric import unbox
 from protocols.ip import wire as ip
@@ -13,6 +14,10 @@ from protocols.minimalt.session import box_nonce
 from protocols.minimalt.wire import Packet
 from protocols.runtime import Machine
 from sim.capture import Captured
+
+
+def plaintexts(machine: Machine, loot: Loot, recording: Sequence[Captured]) -> Iterable[bytes]:
+    return Thief(machine, recording).open(loot).values()
 
 
 def read(captured: Captured) -> Packet:
@@ -29,7 +34,7 @@ class Thief:
                 self._tunnels[packet.tid].append((captured, packet))
         self._by_secret: dict[bytes, dict[Captured, bytes]] = {}
 
-    def open(self, seized: list[tuple[str, bytes]]) -> dict[Captured, bytes]:
+    def open(self, seized: Loot) -> dict[Captured, bytes]:
         """The plaintext of each packet that these keys unbox."""
         opened: dict[Captured, bytes] = {}
         for label, secret in seized:
