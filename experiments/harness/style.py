@@ -6,6 +6,7 @@ from pathlib import Path
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
@@ -40,6 +41,12 @@ def colour(protocol: str) -> str:
 
 def marker(protocol: str) -> str:
     return _LOOKS[protocol][1]
+
+
+def ink_on(background: str) -> str:
+    """The colour of text that can be read there."""
+    red, green, blue = to_rgb(background)
+    return INK if 0.3 * red + 0.59 * green + 0.11 * blue > 0.5 else "white"
 
 
 @contextmanager

@@ -1,3 +1,6 @@
 """Questions that no one paper asked."""
 
-EXPERIMENTS = {"linux-tcp": ("linux_tcp", "Our TCP against 146 timings of Linux's")}
+EXPERIMENTS = {
+    "key-erasure": ("key_erasure", "How far back a thief reads, with the server's keys"),
+    "linux-tcp": ("linux_tcp", "Our TCP against 146 timings of Linux's"),
+}
