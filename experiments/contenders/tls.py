@@ -3,7 +3,7 @@
 from abc import abstractmethod
 
 from experiments.contenders.base import SERVER_NAME, Options
-from experiments.contenders.knobs import one_of, whole
+from experiments.contenders.knobs import one_of, switch, whole
 from experiments.contenders.tcp import FastOpen, PlainTcp
 from experiments.workloads.request import Service
 from protocols.crypto.certificates import Identity, issue
@@ -40,9 +40,11 @@ class Tls(PlainTcp):
     layers = "protocols.tls.layers"
     authenticated = True
     port = 443
-    knobs = {**PlainTcp.knobs, "issuers": whole(0, 100)}
+    knobs = {**PlainTcp.knobs, "issuers": whole(0, 100), "tickets": switch}
     issuers = Options.issuers
     """How many authorities stand above the server's certificate, in place of `Options.issuers`."""
+    tickets = True
+    """Whether TLS keeps sessions. Without them, a client that returns has only what TCP kept."""
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
         self.issuers = options.issuers
@@ -65,7 +67,7 @@ class Tls(PlainTcp):
         return issue(name, scheme, self.seeds.key(scheme.name, name), self.issuers)
 
     def _sessions(self, host: Host) -> SessionCache | None:
-        if self.options.resume and host not in self._caches:
+        if self.options.resume and self.tickets and host not in self._caches:
             self._caches[host] = SessionCache(host)
         return self._caches.get(host)
 
