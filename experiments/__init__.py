@@ -3,7 +3,17 @@
 The names here are firstflight's public Python API. docs/python.md describes them.
 """
 
-from experiments.api import compare, load, names, plot, reproduce, run, trace
+from experiments.api import calibrate, compare, load, names, plot, reproduce, run, trace
 from experiments.harness.errors import InputError
 
-__all__ = ["InputError", "compare", "load", "names", "plot", "reproduce", "run", "trace"]
+__all__ = [
+    "InputError",
+    "calibrate",
+    "compare",
+    "load",
+    "names",
+    "plot",
+    "reproduce",
+    "run",
+    "trace",
+]

@@ -83,6 +83,13 @@ def plot(folder: Location) -> list[Path]:
     return [path for result in load_all(Path(folder)) for path in result.draw()]
 
 
+def calibrate(out: Location = "cpu.toml") -> Path:
+    """Write a CPU profile of this machine, to a file that does not exist yet."""
+    from experiments import calibration
+
+    return calibration.calibrate(Path(out))
+
+
 def _comparison(
     protocols: tuple[str, ...], pcap: Location | None, options: dict[str, Any]
 ) -> "Comparison":

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from experiments.cli import compare, listing, plot, reproduce, run, trace
+from experiments.cli import calibrate, compare, listing, plot, reproduce, run, trace
 from experiments.harness.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command("list")(listing.command)
 app.command("run")(run.command)
 app.command("reproduce")(reproduce.command)
 app.command("plot")(plot.command)
+app.command("calibrate")(calibrate.command)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,0 +1,155 @@
+"""Calls from Python into native libraries, each less the time of a call that does no work."""
+
+from functools import partial
+from importlib.metadata import version
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import (
+    ec,
+    ed25519,
+    mldsa,
+    mlkem,
+    padding,
+    rsa,
+    x25519,
+)
+from cryptography.hazmat.primitives.hashes import SHA1, SHA256
+from nacl import bindings
+from nacl._sodium import ffi, lib
+from pqcrypto.kem import ml_kem_512
+
+from experiments.calibration.timing import LONG, SHORT, Call, Cost, Probes, least, line, mean
+from protocols.crypto.certificates import issue
+from protocols.crypto.signatures import EcdsaP256
+
+RSA_KEYS, ML_DSA_SIGNATURES = 20, 2000
+"""Both retry until chance favours them, so their cost is the mean of so many."""
+_MESSAGE = bytes(range(32))
+_IN_CACHE = 1 << 17  # long enough to hide the call
+
+
+def probes() -> Probes:
+    key, signer = ec.generate_private_key(ec.SECP256R1()), mldsa.MLDSA44PrivateKey.generate()
+    point = bindings.crypto_scalarmult_ed25519_base_noclamp(_MESSAGE)
+    text, table = b"x" * _IN_CACHE, bytes(reversed(range(256)))
+    signature, public = signer.sign(_MESSAGE), signer.public_key()
+
+    def steady(call: Call, source: str) -> Cost:
+        return Cost(least(call, idle=lambda: key.key_size), 0, source)
+
+    calls: dict[str, dict[str, Call]] = {
+        _library("cryptography"): {
+            **_curves(),
+            **_rsa(),
+            **_mlkem768(),
+            "mldsa44.verify": lambda: public.verify(signature, _MESSAGE),
+        },
+        _library("pqcrypto"): _mlkem512(),
+        "libsodium's crypto_scalarmult_ed25519_noclamp": {
+            "ed25519.multiply": lambda: bindings.crypto_scalarmult_ed25519_noclamp(_MESSAGE, point)
+        },
+    }
+    return {
+        **{
+            (name,): partial(steady, call, source)
+            for source, group in calls.items()
+            for name, call in group.items()
+        },
+        ("mldsa44.sign",): partial(_chancy, lambda: signer.sign(_MESSAGE), ML_DSA_SIGNATURES),
+        ("rsa2048-e3.keygen",): partial(
+            _chancy, lambda: rsa.generate_private_key(3, 2048), RSA_KEYS
+        ),
+        ("secretbox",): _secretbox,
+        ("scan",): partial(_loop, lambda: text.find(0), "memchr, by bytes.find"),
+        ("cobs",): partial(
+            _loop,
+            lambda: text.translate(table),
+            "a C loop that rewrites each byte, by bytes.translate",
+        ),
+    }
+
+
+def _library(name: str) -> str:
+    return f"{name} {version(name)}"
+
+
+def _chancy(call: Call, count: int) -> Cost:
+    return Cost(mean(call, count), 0, f"{_library('cryptography')}, mean of {count}")
+
+
+def _loop(call: Call, source: str) -> Cost:
+    return Cost(0, least(call) / _IN_CACHE, source)
+
+
+def _secretbox() -> Cost:
+    out, data, key = ffi.new("unsigned char[]", LONG + 16), bytes(LONG), bytes(32)
+    short, long = (
+        least(
+            partial(lib.crypto_secretbox_easy, out, data, size, data, key),
+            idle=partial(lib.sodium_memcmp, data, key, 0),
+        )
+        for size in (SHORT, LONG)
+    )
+    return Cost(*line(short, long), "libsodium's crypto_secretbox_easy")
+
+
+def _curves() -> dict[str, Call]:
+    curve, ecdsa = ec.SECP256R1(), ec.ECDSA(SHA256())
+    p256, x = ec.generate_private_key(curve), x25519.X25519PrivateKey.generate()
+    ed = ed25519.Ed25519PrivateKey.generate()
+    p256_public, x_public, ed_public = p256.public_key(), x.public_key(), ed.public_key()
+    p256_signature, ed_signature = p256.sign(_MESSAGE, ecdsa), ed.sign(_MESSAGE)
+    der = issue("server.example", EcdsaP256(), bytes(32)).chain[0]
+
+    def parse() -> object:
+        certificate = x509.load_der_x509_certificate(der)
+        return certificate.extensions, certificate.public_key()
+
+    return {
+        "p256.keygen": lambda: ec.generate_private_key(curve),
+        "p256.exchange": lambda: p256.exchange(ec.ECDH(), p256_public),
+        "x25519.keygen": x25519.X25519PrivateKey.generate,
+        "x25519.exchange": lambda: x.exchange(x_public),
+        "ecdsa-p256.sign": lambda: p256.sign(_MESSAGE, ecdsa),
+        "ecdsa-p256.verify": lambda: p256_public.verify(p256_signature, _MESSAGE, ecdsa),
+        "ed25519.sign": lambda: ed.sign(_MESSAGE),
+        "ed25519.verify": lambda: ed_public.verify(ed_signature, _MESSAGE),
+        "x509.parse": parse,
+    }
+
+
+def _rsa() -> dict[str, Call]:
+    small, usual = rsa.generate_private_key(3, 2048), rsa.generate_private_key(65537, 2048)
+    small_public, usual_public = small.public_key(), usual.public_key()
+    oaep, pkcs1 = padding.OAEP(padding.MGF1(SHA1()), SHA1(), None), padding.PKCS1v15()
+    by_oaep, by_pkcs1 = small_public.encrypt(_MESSAGE, oaep), usual_public.encrypt(_MESSAGE, pkcs1)
+    signature = usual.sign(_MESSAGE, pkcs1, SHA256())
+    return {
+        "rsa2048-e3.encrypt": lambda: small_public.encrypt(_MESSAGE, oaep),
+        "rsa2048-e3.decrypt": lambda: small.decrypt(by_oaep, oaep),
+        "rsa2048.encrypt": lambda: usual_public.encrypt(_MESSAGE, pkcs1),
+        "rsa2048.decrypt": lambda: usual.decrypt(by_pkcs1, pkcs1),
+        "rsa2048.sign": lambda: usual.sign(_MESSAGE, pkcs1, SHA256()),
+        "rsa2048.verify": lambda: usual_public.verify(signature, _MESSAGE, pkcs1, SHA256()),
+    }
+
+
+def _mlkem512() -> dict[str, Call]:
+    public, secret = ml_kem_512.keygen()
+    ciphertext, _ = ml_kem_512.encaps(public)
+    return {
+        "mlkem512.keygen": ml_kem_512.keygen,
+        "mlkem512.encapsulate": lambda: ml_kem_512.encaps(public),
+        "mlkem512.decapsulate": lambda: ml_kem_512.decaps(secret, ciphertext),
+    }
+
+
+def _mlkem768() -> dict[str, Call]:
+    secret, load = mlkem.MLKEM768PrivateKey.generate(), mlkem.MLKEM768PublicKey.from_public_bytes
+    public = secret.public_key().public_bytes_raw()
+    _, ciphertext = load(public).encapsulate()
+    return {
+        "mlkem768.keygen": mlkem.MLKEM768PrivateKey.generate,
+        "mlkem768.encapsulate": lambda: load(public).encapsulate(),  # loading expands the matrix
+        "mlkem768.decapsulate": lambda: secret.decapsulate(ciphertext),
+    }
