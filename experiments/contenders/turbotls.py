@@ -1,5 +1,6 @@
 """TurboTLS, with a client that knows that the server speaks it, or learns so from DNS."""
 
+from dataclasses import replace
 from functools import partial
 
 from experiments.contenders import knobs as read
@@ -7,10 +8,11 @@ from experiments.contenders.base import SERVER_NAME, TTL
 from experiments.contenders.tls import Tls13
 from experiments.harness.units import DURATION, SIZE
 from experiments.workloads.request import Service
-from protocols import turbotls
+from protocols import tls, turbotls
 from protocols.ip import Address
 from protocols.streams import StreamProtocol
 from protocols.tls import TlsStream
+from protocols.tls.psk import ExternalPsk, FindPsk
 from protocols.turbotls import Limits, Wait
 from protocols.turbotls.wire import MAX_REQUESTS
 from sim import Host
@@ -28,6 +30,7 @@ class TurboTls(Tls13):
         "wait_restart": read.switch,
         "requests": read.whole(1, MAX_REQUESTS),
         "full_requests": read.switch,
+        "two_stage": read.switch,
         "udp_buffer": read.or_off(read.quantity(SIZE, "0B", "1TB")),
         "udp_cpu": read.or_off(read.share),
         "udp_lifetime": read.or_off(read.quantity(DURATION, "1ms", "300s")),
@@ -36,6 +39,8 @@ class TurboTls(Tls13):
     requests: int | None = None
     full_requests = False
     """The client pads every request to full size, and the server takes no other."""
+    two_stage = False
+    """The variant of §5.3, which ends in a PSK handshake on TCP."""
     udp_buffer, udp_lifetime = Limits.buffer, Limits.lifetime
     udp_cpu: float | None = 0.5
     """A share of all the server's cores."""
@@ -44,9 +49,18 @@ class TurboTls(Tls13):
         def accept() -> TlsStream:
             return TlsStream(host, self.server_engine(host), service.accept())
 
+        def second_stage(find_psk: FindPsk) -> TlsStream:
+            engine = tls.Server(host, self.server_config, self._sessions(host), find_psk)
+            return TlsStream(host, engine, service.accept())
+
+        first_stage = partial(tls.Server, host, replace(self.server_config, exports=True))
         cores = None if self.udp_cpu is None else self.udp_cpu * len(host.cpu.cores)
         limits = Limits(self.udp_buffer, cores, self.udp_lifetime, self.full_requests)
-        self.responder = turbotls.Server(host.udp, self.port, accept, limits)
+        self.responder = (
+            turbotls.TwoStageServer(host.udp, self.port, first_stage, second_stage, limits)
+            if self.two_stage
+            else turbotls.Server(host.udp, self.port, accept, limits)
+        )
         host.tcp.listen(self.port, self.responder.accept, self.tcp_settings, self.limits)
 
     def connect(self, host: Host, server: Address, application: StreamProtocol) -> None:
@@ -58,8 +72,12 @@ class TurboTls(Tls13):
             tcp=self.tcp_settings,
             on_fallback=self._fell_back,
         )
-        secure = partial(self.client_side, host)
-        turbotls.connect(host.tcp, host.udp, (server, self.port), application, secure, options)
+        ends = host.tcp, host.udp, (server, self.port), application
+        if self.two_stage:
+            first = tls.Client(host, replace(self.client_config, exports=True))
+            turbotls.TwoStageClient(*ends, first, partial(self._second, host), options).start()
+        else:
+            turbotls.connect(*ends, partial(self.client_side, host), options)
 
     def serve_name(self, resolver: Host, server: Host) -> None:
         super().serve_name(resolver, server)
@@ -74,6 +92,9 @@ class TurboTls(Tls13):
                 Tls13.connect(self, host, server, application)
 
         turbotls.discover(host.udp, resolver, SERVER_NAME, on_found, application.connection_lost)
+
+    def _second(self, host: Host, psk: ExternalPsk | None) -> tls.Engine:
+        return tls.Client(host, self.client_config, psk=psk) if psk else self.client_engine(host)
 
     def _fell_back(self) -> None:
         self.fallback = "tls13"

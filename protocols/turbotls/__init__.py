@@ -10,6 +10,7 @@ from protocols.turbotls.proxy import ClientProxy, ServerProxy
 from protocols.turbotls.race import ClientOptions, Wait
 from protocols.turbotls.responder import Limits
 from protocols.turbotls.server import Server
+from protocols.turbotls.two_stage import TwoStageClient, TwoStageServer
 
 __all__ = [
     "ClientOptions",
@@ -17,6 +18,8 @@ __all__ = [
     "Limits",
     "Server",
     "ServerProxy",
+    "TwoStageClient",
+    "TwoStageServer",
     "Wait",
     "advertisement",
     "connect",

@@ -16,6 +16,8 @@ from protocols.tls.stream import SESSION_BYTES
 from protocols.turbotls import wire
 from protocols.turbotls.handshake import ENTRY_BYTES, Handshake
 
+BUFFER = 64 << 20
+LIFETIME = 2 * SECOND  # §5.2
 ANSWER_BYTES = SESSION_BYTES + (1 << 14)
 """The room that a hello needs to be answered: for a session, and for a flight of 16 KiB."""
 BURST = 100 * MS
@@ -26,11 +28,11 @@ BURST = 100 * MS
 class Limits:
     """None lifts a limit."""
 
-    buffer: int | None = 64 << 20
+    buffer: int | None = BUFFER
     """Bytes, for the hellos, flights and TLS sessions that no TCP connection has claimed."""
     cores: float | None = 0.5
     """How many cores' time may go to answering hellos."""
-    lifetime: int | None = 2 * SECOND
+    lifetime: int | None = LIFETIME
     full_requests: bool = False
     """Whether to drop a request that is shorter than a reply can be."""
 
