@@ -8,16 +8,15 @@ from hashlib import sha256
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from cryptography.hazmat.asn1 import GeneralizedTime, UTCTime, encode_der
 
 from protocols.codec import BadPacket
+from protocols.crypto import der
 from protocols.crypto.signatures import Signature
 from protocols.runtime import EPOCH, Machine
 
 # Wide, so that a peer that reads the real date accepts them too.
 _NOT_BEFORE, _NOT_AFTER = datetime(2020, 1, 1, tzinfo=UTC), datetime(2099, 1, 1, tzinfo=UTC)
-_FIELDS = 240
-"""The most that `issue` puts round a key and a signature, for a name of up to 32 bytes."""
 _UNREADABLE = (
     ValueError,
     TypeError,
@@ -45,25 +44,45 @@ def issue(name: str, scheme: Signature, seed: bytes, issuers: int = 1) -> Identi
     """A certificate for `name` under so many authorities. With none, it is self-signed."""
     secrets = [sha256(seed + bytes([level])).digest() for level in range(issuers + 1)]
     names = [name, *(f"firstflight authority {level}" for level in range(issuers, 0, -1))]
-    subjects = [x509.Name([x509.NameAttribute(x509.OID_COMMON_NAME, text)]) for text in names]
     chain = []
     for level, secret in enumerate(secrets):
         signer = min(level + 1, issuers)
-        draft = x509.CertificateBuilder(
-            subjects[signer], subjects[level], scheme.public_key(secret),
-            level + 1, _NOT_BEFORE.replace(tzinfo=None), _NOT_AFTER.replace(tzinfo=None),
-        ).add_extension(x509.BasicConstraints(level > 0, None), critical=True)  # fmt: skip
-        if not level:
-            names_extension = x509.SubjectAlternativeName([x509.DNSName(name)])
-            draft = draft.add_extension(names_extension, critical=False)
-        chain.append(scheme.certify(secrets[signer], draft).public_bytes(Encoding.DER))
+        draft = _draft(scheme, level, names[level], scheme.key_info(secret), names[signer])
+        chain.append(scheme.certify(secrets[signer], draft))
     return Identity(name, scheme, secrets[0], tuple(chain[: max(issuers, 1)]), chain[-1])
 
 
 @lru_cache(64)
 def longest_certificate(scheme: Signature) -> int:
-    key = scheme.public_key(bytes(32)).public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
-    return _FIELDS + len(key) + scheme.size
+    """Of those that `issue` makes for a name of up to 32 bytes."""
+    draft = _draft(scheme, 0, "x" * 32, scheme.key_info(bytes(32)), "x" * 32)
+    return len(der.sequence(draft, scheme.identifier, der.bit_string(bytes(scheme.size))))
+
+
+def _draft(scheme: Signature, level: int, subject: str, key_info: bytes, issuer: str) -> bytes:
+    """RFC 5280 §4.1's TBSCertificate. Level 0 is the server's, and the rest are authorities'."""
+    extensions = [_extension(x509.BasicConstraints(level > 0, None), critical=True)]
+    if not level:
+        extensions.append(_extension(x509.SubjectAlternativeName([x509.DNSName(subject)])))
+    return der.sequence(
+        der.explicit(0, encode_der(x509.Version.v3.value)),
+        encode_der(level + 1),
+        scheme.identifier,
+        _name(issuer),
+        der.sequence(encode_der(UTCTime(_NOT_BEFORE)), encode_der(GeneralizedTime(_NOT_AFTER))),
+        _name(subject),
+        key_info,
+        der.explicit(3, der.sequence(*extensions)),
+    )
+
+
+def _name(text: str) -> bytes:
+    return x509.Name([x509.NameAttribute(x509.OID_COMMON_NAME, text)]).public_bytes()
+
+
+def _extension(value: x509.ExtensionType, critical: bool = False) -> bytes:
+    flag = encode_der(True) if critical else b""
+    return der.sequence(encode_der(value.oid), flag, encode_der(value.public_bytes()))
 
 
 def verify_chain(
@@ -81,7 +100,7 @@ def verify_chain(
     for certificate in chain:
         machine.charge("x509.parse", len(certificate))
     try:
-        certificates = [x509.load_der_x509_certificate(der) for der in path]
+        certificates = [x509.load_der_x509_certificate(each) for each in path]
         leaf = certificates[0]
         names = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
         hosts = map(str.lower, names.get_values_for_type(x509.DNSName))
@@ -91,7 +110,7 @@ def verify_chain(
             raise BadPacket("x509: out of date")
         for depth, issuer in enumerate(certificates[1:]):
             _verify_link(machine, scheme, certificates[depth], issuer, depth)
-        return leaf.public_key()
+        return scheme.read_key(leaf)
     except _UNREADABLE:
         raise BadPacket("x509: unreadable certificate") from None
 
@@ -110,4 +129,5 @@ def _verify_link(
         raise BadPacket("x509: the issuer is no authority")
     if subject.signature_algorithm_oid != scheme.oid:
         raise BadPacket("x509: another signature algorithm")
-    scheme.verify(machine, issuer.public_key(), subject.tbs_certificate_bytes, subject.signature)
+    key = scheme.read_key(issuer)
+    scheme.verify(machine, key, subject.tbs_certificate_bytes, subject.signature)

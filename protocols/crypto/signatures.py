@@ -2,14 +2,18 @@
 
 from abc import ABC, abstractmethod
 from functools import lru_cache
+from typing import Any
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.asn1 import encode_der
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa, padding, rsa
 from cryptography.hazmat.primitives.asymmetric.types import CertificateIssuerPublicKeyTypes
 from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from protocols.codec import BadPacket
+from protocols.crypto import der
 from protocols.crypto.exchange import p256_key
 from protocols.crypto.rsa import SIZE, usual_key
 from protocols.runtime import Machine
@@ -18,25 +22,28 @@ PublicKey = CertificateIssuerPublicKeyTypes
 
 
 class Signature(ABC):
+    """A new one is four facts and three methods. It charges `NAME.sign` and `NAME.verify`."""
+
     name: str
     code: int
     """Its number among TLS's signature schemes."""
     oid: x509.ObjectIdentifier
     """Its name in certificates."""
+    parameters = b""
+    """What follows that name, in DER."""
     size: int
     """Of the longest signature."""
 
     @abstractmethod
-    def public_key(self, secret: bytes) -> PublicKey: ...
-
-    @abstractmethod
-    def certify(self, secret: bytes, draft: x509.CertificateBuilder) -> x509.Certificate: ...
+    def public_key(self, secret: bytes) -> Any:
+        """As bytes, which `_verify` gets back."""
 
     @abstractmethod
     def _sign(self, secret: bytes, message: bytes) -> bytes: ...
 
     @abstractmethod
-    def _verify(self, key: object, message: bytes, signature: bytes) -> None: ...
+    def _verify(self, key: Any, message: bytes, signature: bytes) -> None:
+        """Raise `InvalidSignature` or `ValueError`, unless it is right."""
 
     def sign(self, machine: Machine, secret: bytes, message: bytes) -> bytes:
         machine.charge(f"{self.name}.sign")
@@ -46,19 +53,49 @@ class Signature(ABC):
         machine.charge(f"{self.name}.verify")
         try:
             self._verify(key, message, signature)
-        except InvalidSignature:
+        except (InvalidSignature, ValueError):
             raise BadPacket(f"{self.name}: bad signature") from None
 
+    @property
+    def identifier(self) -> bytes:
+        """RFC 5280 §4.1.1.2"""
+        return der.sequence(encode_der(self.oid), self.parameters)
 
-class EcdsaP256(Signature):
+    def certify(self, secret: bytes, draft: bytes) -> bytes:
+        """A certificate, from its to-be-signed part. An authority's time is not charged."""
+        return der.sequence(draft, self.identifier, der.bit_string(self._sign(secret, draft)))
+
+    def key_info(self, secret: bytes) -> bytes:
+        """The public key as a certificate holds it (RFC 5280 §4.1.2.7)."""
+        return der.sequence(self.identifier, der.bit_string(self.public_key(secret)))
+
+    def read_key(self, certificate: x509.Certificate) -> object:
+        """The inverse of `key_info`. Another scheme's key raises `ValueError`."""
+        (draft,) = der.contents(certificate.tbs_certificate_bytes)
+        *_, key_info, _extensions = der.contents(draft)
+        algorithm, bits = der.contents(key_info)
+        if der.sequence(algorithm) != self.identifier:
+            raise ValueError
+        return bits[1:]
+
+
+class _Known(Signature):
+    """A scheme whose keys are `cryptography`'s objects, which it can write and read itself."""
+
+    def key_info(self, secret: bytes) -> bytes:
+        key: PublicKey = self.public_key(secret)
+        return key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+
+    def read_key(self, certificate: x509.Certificate) -> object:
+        return certificate.public_key()
+
+
+class EcdsaP256(_Known):
     name, code, size = "ecdsa-p256", 0x0403, 72
     oid = x509.SignatureAlgorithmOID.ECDSA_WITH_SHA256
 
     def public_key(self, secret: bytes) -> PublicKey:
         return p256_key(secret).public_key()
-
-    def certify(self, secret: bytes, draft: x509.CertificateBuilder) -> x509.Certificate:
-        return draft.sign(p256_key(secret), SHA256(), ecdsa_deterministic=True)
 
     def _sign(self, secret: bytes, message: bytes) -> bytes:
         return p256_key(secret).sign(message, ec.ECDSA(SHA256(), deterministic_signing=True))
@@ -69,15 +106,12 @@ class EcdsaP256(Signature):
         key.verify(signature, message, ec.ECDSA(SHA256()))
 
 
-class Ed25519(Signature):
+class Ed25519(_Known):
     name, code, size = "ed25519", 0x0807, 64
     oid = x509.SignatureAlgorithmOID.ED25519
 
     def public_key(self, secret: bytes) -> PublicKey:
         return ed25519.Ed25519PrivateKey.from_private_bytes(secret).public_key()
-
-    def certify(self, secret: bytes, draft: x509.CertificateBuilder) -> x509.Certificate:
-        return draft.sign(ed25519.Ed25519PrivateKey.from_private_bytes(secret), None)
 
     def _sign(self, secret: bytes, message: bytes) -> bytes:
         return ed25519.Ed25519PrivateKey.from_private_bytes(secret).sign(message)
@@ -88,17 +122,14 @@ class Ed25519(Signature):
         key.verify(signature, message)
 
 
-class Rsa2048(Signature):
+class Rsa2048(_Known):
     """PKCS #1 v1.5 with SHA-256."""
 
     name, code, size = "rsa2048", 0x0401, SIZE
-    oid = x509.SignatureAlgorithmOID.RSA_WITH_SHA256
+    oid, parameters = x509.SignatureAlgorithmOID.RSA_WITH_SHA256, der.NULL
 
     def public_key(self, secret: bytes) -> PublicKey:
         return usual_key(secret).public_key()
-
-    def certify(self, secret: bytes, draft: x509.CertificateBuilder) -> x509.Certificate:
-        return draft.sign(usual_key(secret), SHA256())
 
     def _sign(self, secret: bytes, message: bytes) -> bytes:
         return usual_key(secret).sign(message, padding.PKCS1v15(), SHA256())
@@ -109,7 +140,7 @@ class Rsa2048(Signature):
         key.verify(signature, message, padding.PKCS1v15(), SHA256())
 
 
-class MlDsa44(Signature):
+class MlDsa44(_Known):
     """FIPS 204. The library randomises each signature."""
 
     name, code, size = "mldsa44", 0x0904, 2420
@@ -117,9 +148,6 @@ class MlDsa44(Signature):
 
     def public_key(self, secret: bytes) -> PublicKey:
         return _mldsa44_key(secret).public_key()
-
-    def certify(self, secret: bytes, draft: x509.CertificateBuilder) -> x509.Certificate:
-        return draft.sign(_mldsa44_key(secret), None)
 
     def _sign(self, secret: bytes, message: bytes) -> bytes:
         return _mldsa44_key(secret).sign(message)

@@ -28,7 +28,10 @@ class Suite:
     def flight_bound(self, certificates: int = 1) -> int:
         """The most bytes in the server's first flight, with so many certificates from `issue`."""
         chain = certificates * (_ENTRY + longest_certificate(self.signature))
-        protected_records = 5 + chain // MAX_CONTENT  # one a message, and the chain's further ones
+        # One record a message, and more for the two that may be long.
+        protected_records = 4 + sum(
+            (size + 8) // MAX_CONTENT for size in (chain, self.signature.size)
+        )
         content = _FRAMING + self.exchange.reply_size + chain + self.signature.size
         return content + protected_records * Protection.shape.overhead
 

@@ -1,11 +1,16 @@
 from dataclasses import replace
+from functools import cache
 
 import pytest
+from cryptography import x509
+from pqcrypto.sign import ml_dsa_44
 
 from experiments.contenders import Options
 from protocols.codec import BadPacket
-from protocols.crypto.certificates import issue
-from protocols.tls import SUITES, Alert, Client, ClientConfig, Server, ServerConfig
+from protocols.crypto.certificates import issue, verify_chain
+from protocols.crypto.exchange import X25519
+from protocols.crypto.signatures import Signature
+from protocols.tls import SUITES, Alert, Client, ClientConfig, Server, ServerConfig, Suite
 from protocols.tls.alerts import Cause
 from protocols.tls.records import HANDSHAKE, Protection, Splitter
 from protocols.tls.wire import Message, frame
@@ -21,7 +26,27 @@ from tests.protocols.tls.peers import (
 )
 from tests.support import exchange, machine
 
+
+class Foreign(Signature):
+    """A user's scheme, under a name that `cryptography` does not know."""
+
+    name, code, size = "mldsa44", 0xFE00, ml_dsa_44.SIGNATURE_SIZE
+    oid = x509.ObjectIdentifier("2.999.1")
+    _keys = staticmethod(cache(lambda seed: ml_dsa_44.keygen()))
+
+    def public_key(self, secret):
+        return self._keys(secret)[0]
+
+    def _sign(self, secret, message):
+        return ml_dsa_44.sign(self._keys(secret)[1], message)
+
+    def _verify(self, key, message, signature):
+        ml_dsa_44.verify(key, message, signature)
+
+
+OWN = Suite("own", X25519(), Foreign())
 every_suite = pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
+with_own = pytest.mark.parametrize("suite", [*SUITES.values(), OWN], ids=[*SUITES, "own"])
 
 
 def identity(suite, issuers=2, who=1, name=NAME):
@@ -52,7 +77,7 @@ def test_it_talks_to_openssl(suite, issuers, we_serve):
     assert_data_flows_and_ends(ours, theirs)
 
 
-@every_suite
+@with_own
 @pytest.mark.parametrize("fault", ["name", "root", "gap", "link", "no chain", "signature"])
 def test_a_bad_server_fails_at_both_ends(suite, fault):
     right, other = identity(suite), identity(suite, who=2)
@@ -102,7 +127,7 @@ def test_a_malformed_share_is_a_bad_packet(suite):
             method.finish(host, secret, reply[cut])
 
 
-@every_suite
+@with_own
 @pytest.mark.parametrize("issuers", [0, 1, 5, 40])
 def test_the_bound_on_a_flight_holds_and_is_near(suite, issuers):
     who = identity(suite, issuers, name="x" * 24 + ".example")
@@ -132,3 +157,19 @@ def test_a_chain_past_the_initial_window_costs_a_round_trip():
         for issuers in (2, 4)
     )
     assert [round(each.first_send_s, 1) for each in (short, long)] == [0.2, 0.3]
+
+
+@pytest.mark.conformance
+def test_a_users_scheme_makes_certificates_that_another_library_reads():
+    class Standard(Foreign):
+        oid = x509.SignatureAlgorithmOID.ML_DSA_44
+
+    who = issue(NAME, Standard(), bytes(32), issuers=2)
+    key = verify_chain(machine(), SUITES["pq"].signature, who.chain, who.root, NAME)
+    assert key.public_bytes_raw() == Standard().public_key(who.secret)
+
+
+def test_a_users_scheme_takes_no_key_of_another():
+    who = identity(SUITES["pq"], issuers=0)
+    with pytest.raises(BadPacket, match="unreadable"):
+        verify_chain(machine(), OWN.signature, who.chain, who.root, NAME)

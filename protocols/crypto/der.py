@@ -1,0 +1,35 @@
+"""As much of DER (X.690) as it takes to certify an algorithm that `cryptography` does not know."""
+
+from protocols.codec import Reader
+
+NULL = b"\x05\0"
+_BIT_STRING, _SEQUENCE, _EXPLICIT, _LONG = 0x03, 0x30, 0xA0, 0x80
+
+
+def sequence(*items: bytes) -> bytes:
+    return _element(_SEQUENCE, b"".join(items))
+
+
+def explicit(number: int, item: bytes) -> bytes:
+    return _element(_EXPLICIT | number, item)
+
+
+def bit_string(data: bytes) -> bytes:
+    return _element(_BIT_STRING, b"\0" + data)
+
+
+def contents(data: bytes) -> list[bytes]:
+    """What each of a run of elements holds, without its tag and length."""
+    reader, found = Reader(data, "der"), []
+    while reader:
+        _, size = reader.take(2)
+        found.append(reader.vector(size - _LONG) if size & _LONG else reader.take(size))
+    return found
+
+
+def _element(tag: int, content: bytes) -> bytes:
+    size = len(content)
+    if size < _LONG:
+        return bytes([tag, size]) + content
+    width = (size.bit_length() + 7) // 8
+    return bytes([tag, _LONG | width]) + size.to_bytes(width) + content
