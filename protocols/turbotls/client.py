@@ -94,7 +94,8 @@ class Carrier(Race):
 
     def data_received(self, data: bytes) -> None:
         first, self._heard = not self._heard, True
-        refused = first and not self._fell_back and data[:1] == wire.REFUSAL
+        # It comes alone. The rest of a record that the flight cut may begin with any byte.
+        refused = first and not self._fell_back and data == wire.REFUSAL
         is_late = self._runtime.now >= self._forgotten_at
         if refused and self._has_early_data and self._early_data_accepted():
             self.transport.abort(ConnectionError("the server took the early data, then forgot it"))
