@@ -45,6 +45,8 @@ class Protection:
         if not compare_digest(tag, self.tag(segment, header_size, offset, acked)):
             raise BadPacket("tcpcrypt: bad MAC")
         if segment.payload:
+            if offset < 0:
+                raise BadPacket("tcpcrypt: data from before the stream")
             segment.payload = self.crypt(segment.payload, offset)
 
     def tag(self, segment: Segment, header_size: int, offset: int, acked: int) -> bytes:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from experiments.harness.dissect import describe, dissect
 from protocols.codec import BadPacket
+from protocols.tcp.wire import Segment
 from protocols.tcpcrypt import Client, Server, layers, schedule, wire
 from protocols.tcpcrypt.protection import Protection
 from protocols.tcpcrypt.schedule import Role
@@ -82,6 +83,12 @@ def test_each_byte_is_masked_by_its_own_offset(data, offset):
         for at, byte in enumerate(data, offset)
     )
     assert Protection(HOST, KEY, bytes(40)).crypt(data, offset) == expected
+
+
+def test_data_at_a_negative_offset_is_refused_though_its_mac_is_right():
+    protection, segment = Protection(HOST, KEY, bytes(40)), Segment(1, 2, 0, 0, 0, 0, payload=b"x")
+    with pytest.raises(BadPacket, match="before the stream"):
+        protection.open(segment, protection.tag(segment, 20, -5, 1), -5, 1)
 
 
 @pytest.mark.parametrize("message", [INIT1, INIT2])
