@@ -39,6 +39,8 @@ class Connection:
         self.handshake = Handshake(self)
         self._on_state = on_state
         self._timer = self.runtime.timer(self._on_linger_over)
+        self._idle_timer = self.runtime.timer(self._check_idle)
+        self._progress = 0
         self._backpressure = Backpressure()
         self._fixed_size = self._buffered = 0
         self._made = self._told_eof = self._lost = False
@@ -140,10 +142,12 @@ class Connection:
     def enter(self, state: State) -> None:
         self.state = state
         if state is State.CLOSED:
-            for part in (self.handshake, self.sender, self.receiver, self._timer):
+            for part in (self.handshake, self.sender, self.receiver, self._timer, self._idle_timer):
                 part.stop()
             if self.channel.extension:
                 self.channel.extension.detach()
+        elif state is State.ESTABLISHED:
+            self._check_idle()
         self._linger()
         self._fixed_size = _SIZES.get(state, CONNECTION_BYTES)
         self._account()
@@ -192,6 +196,13 @@ class Connection:
             self.enter(State.CLOSED)
         else:
             self.finish(TimeoutError("the peer never closed its half"))
+
+    def _check_idle(self) -> None:
+        before, self._progress = self._progress, self.receiver.next + self.sender.acked
+        if before == self._progress:
+            self.abort(TimeoutError("the connection was idle for too long"))
+        elif wait := self.channel.settings.idle_check:
+            self._idle_timer.start(self.runtime.now + wait)
 
     def _account(self) -> None:
         unacknowledged = self.sender.queue.size + self.channel.next - self.sender.acked

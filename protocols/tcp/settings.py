@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from protocols.congestion import Policy
+from protocols.runtime import SECOND
 from protocols.streams import SendQueue
 from protocols.tcp.extension import Extension
 from protocols.tcp.receiver import ReceiveQueue
@@ -21,6 +22,9 @@ class Settings:
     first_receive_window: int = 8 * _MIB
     receive_buffer: int = 10 * _MIB
     """The window grows to this. Both sizes follow the Linux hosts that we validate against."""
+    idle_check: int | None = 3600 * SECOND
+    """An open connection that has moved no byte between two checks is reset. TCP itself would wait
+    for ever for a peer that is gone: this is the limit that a real application sets."""
     extension: Callable[[], Extension] | None = None
     send_queue: Callable[[], SendQueue] = SendQueue
     receive_queue: Callable[[], ReceiveQueue] = ReceiveQueue

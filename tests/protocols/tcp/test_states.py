@@ -124,6 +124,18 @@ def test_a_half_closed_connection_waits_long_for_data_but_not_for_ever():
     assert isinstance(tcp.app.error, TimeoutError) and not tcp.host.memory.used
 
 
+def test_an_open_connection_is_reset_after_a_whole_hour_without_a_byte():
+    tcp = Script().establish()
+    tcp.wait(3_000_000)
+    tcp.send(1, 1, b"slow")
+    tcp.wait(4_199_000)
+    assert not tcp.app.lost
+    assert [segment.flags for segment in tcp.wait(1000)] == [RST | ACK]
+    assert isinstance(tcp.app.error, TimeoutError) and not tcp.host.memory.used
+    patient = Script(Settings(idle_check=None)).establish()
+    assert not patient.wait(100_000_000) and not patient.app.lost
+
+
 def test_a_later_syn_takes_over_from_time_wait():
     tcp = Script()
     tcp.listen(Recorder)
