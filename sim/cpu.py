@@ -98,14 +98,14 @@ class CpuTimer:
     """Fires on the core that made it. Moving the deadline later costs no event until it is due."""
 
     def __init__(self, cpu: Cpu, callback: Callable[[], None]) -> None:
-        self._cpu, self._core, self._callback = cpu, cpu.current, callback
+        self.cpu, self._core, self.callback = cpu, cpu.current, callback
         self._wake_at: int | None = None
         self.deadline: int | None = None
 
     def start(self, deadline: int) -> None:
         self.deadline = deadline
         if self._wake_at is None or deadline < self._wake_at:
-            clock = self._cpu.clock
+            clock = self.cpu.clock
             self._wake_at = max(deadline, clock.now)
             clock.call_at(self._wake_at, self._wake, self._wake_at)
 
@@ -119,11 +119,16 @@ class CpuTimer:
         if self.deadline is not None and self.deadline > time:
             self.start(self.deadline)
         elif self.deadline is not None:
-            self._cpu.submit(self._core, self._fire, None)
+            self.cpu.submit(self._core, self._fire, None)
 
     def _fire(self, _: None) -> None:
         # The deadline may have moved while the timer waited for its core.
-        if self.deadline is not None and self.deadline <= self._cpu.now:
+        if self.deadline is not None and self.deadline <= self.cpu.now:
             self.deadline = None
-            self._cpu.count_firing()
-            self._callback()
+            self.cpu.count_firing()
+            self.callback()
+
+
+def running_timers(clock: Clock) -> set[CpuTimer]:
+    owners = (getattr(call, "__self__", None) for call in clock.pending_calls())
+    return {each for each in owners if isinstance(each, CpuTimer) and each.deadline is not None}

@@ -22,7 +22,7 @@ from sim.profile import Profile
 from sim.runtime import SimulatedRuntime
 from sim.seeds import Seeds
 
-Tap = Callable[[bytes], None]
+Tap = Callable[[bytes], object]
 
 # Ranges that no real host has: RFCs 2544, 5737 and 3849.
 _CLIENTS = {False: ip_network("198.18.0.0/15"), True: ip_network("2001:db8:c::/64")}

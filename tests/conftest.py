@@ -1,4 +1,29 @@
 from hypothesis import settings
 
+from experiments.contenders import NAMES
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--protocol",
+        action="append",
+        metavar="NAME",
+        help="run only the tests for every protocol, on this name or module:Class; repeatable",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "every_protocol: runs once for each, as `protocol`")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("every_protocol"):
+        metafunc.parametrize("protocol", metafunc.config.getoption("protocol") or NAMES)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("protocol"):
+        items[:] = [item for item in items if item.get_closest_marker("every_protocol")]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from scapy.layers.inet import TCP, UDP
 
-from experiments.contenders import NAMES, Options
+from experiments.contenders import NAMES, Options, contender
 from experiments.harness.dissect import describe, dissect
 from netmodels.delay import Corruption, Duplication, Jitter, Reordering
 from netmodels.loss import RandomLoss, ScriptedLoss
@@ -14,7 +14,7 @@ from protocols.runtime import MS
 from sim.capture import Capture
 from tests.support import FAST, exchange, tshark
 
-every_protocol = pytest.mark.parametrize("protocol", NAMES)
+every_protocol = pytest.mark.every_protocol
 ROUND_TRIPS = {
     "tcp": 2, "tfo": 2, "tls13": 3, "tls13-tfo": 3, "quic": 2, "minimalt": 1,
     "tcpcrypt": 3, "ucobs": 2, "utls": 3, "turbotls": 2,
@@ -27,6 +27,11 @@ RESUMED_ROUND_TRIPS = {
 }  # fmt: skip
 
 
+def only_ours(protocol):
+    if protocol not in NAMES:
+        pytest.skip("this is known only of the built-in protocols")
+
+
 def assert_nothing_is_left(run):
     run.finish()
     assert run.client.memory.used == run.server.memory.used == 0
@@ -35,6 +40,7 @@ def assert_nothing_is_left(run):
 @pytest.mark.conformance
 @every_protocol
 def test_round_trips_to_the_first_response_byte(protocol):
+    only_ours(protocol)
     outcome, run, _ = exchange(protocol)
     trips = outcome.first_byte_s / 0.1
     assert (outcome.status, outcome.fallback) == ("ok", None)
@@ -137,6 +143,8 @@ def test_a_seed_fixes_every_byte(protocol):
 
 @every_protocol
 def test_scapy_reads_and_names_every_packet(protocol):
+    if not contender(protocol).layers:
+        only_ours(protocol)
     _, _, packets = exchange(protocol)
     for captured in packets[:20] + packets[-40:]:
         packet = dissect(protocol, captured.data)
@@ -186,6 +194,7 @@ def test_a_look_up_costs_one_round_trip(protocol):
 @pytest.mark.conformance
 @every_protocol
 def test_round_trips_when_resumed(protocol):
+    only_ours(protocol)
     outcome, run, packets = exchange(protocol, state="resumed")
     assert (outcome.status, outcome.fallback) == ("ok", None)
     assert outcome.first_byte_s / 0.1 == pytest.approx(RESUMED_ROUND_TRIPS[protocol], abs=0.01)

@@ -84,6 +84,12 @@ def test_failures_are_rows_and_figures_and_exit_0(command, tmp_path):
     assert (tmp_path / "out/p.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_trials_that_all_took_the_same_time_are_summarised_and_drawn(command, tmp_path):
+    table = command("compare tcp --trials 3 --cpu free --rate 1Tbit --plot same.png")
+    assert "200.0" in table and "nan" not in table.lower()
+    assert (tmp_path / "same.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_the_earlier_connection_leaves_nothing_on_a_slow_path(command):
     known, resumed = (
         rows(command(f"compare tcp --rate 10kbit --json --state {state}"))[0]

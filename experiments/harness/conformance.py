@@ -1,0 +1,157 @@
+"""What must hold of any protocol on any path. docs/testing.md has the rules in prose."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from traceback import format_exception
+
+from experiments.harness.exchange import Exchange, Outcome
+from experiments.harness.hostile import Ordeal, draw
+from experiments.workloads.request import Service
+from experiments.workloads.visits import Connect, Visit
+from protocols.runtime import SECOND
+from protocols.streams import Layer, StreamProtocol, Transport
+from sim import Seeds
+from sim.cpu import CpuTimer, running_timers
+
+MOST_EVENTS = 100_000
+"""A trial that needs more has hung."""
+LIFETIMES = 6 * 3600 * SECOND
+"""Longer than the longest outage and every timeout that can follow it."""
+
+
+def check(protocol: str, trial: int = 0, seed: int = 0) -> list[str]:
+    """Run one exchange on a hostile path, and return what went wrong: nothing, if it conforms."""
+    seeds = Seeds(seed, trial)
+    return Examination(protocol, draw(protocol, seeds.stream("ordeal")), seeds).problems()
+
+
+class _Hung(Exception):
+    pass
+
+
+class Examination(Exchange):
+    """An exchange with a witness under each application, and a count of what is left at its end."""
+
+    def __init__(self, protocol: str, ordeal: Ordeal, seeds: Seeds = Seeds()) -> None:
+        super().__init__(protocol, ordeal.scenario, seeds)
+        self.ordeal = ordeal
+        self.outcome: Outcome | None = None
+        self.witnesses: list[Witness] = []
+        self.service = _WitnessedService(self.service.request, self.service.response, self)
+        self.wrong_bytes: set[str] = set()
+        """The sides that were given any."""
+        self._standing: Counter[str] | None = None
+        self.network.clients.on_send.append(lambda _: self._standing_timers())
+
+    def problems(self) -> list[str]:
+        clock = self.network.clock
+        clock.ration(MOST_EVENTS, _Hung())
+        try:
+            self.outcome = self.run()
+            self.finish()
+            clock.run(clock.now + LIFETIMES)
+        except _Hung:
+            return [f"it was still busy after {MOST_EVENTS:,} events, at {clock.now / SECOND:g} s"]
+        except Exception as error:
+            return ["it raised an exception:\n" + "".join(format_exception(error))]
+        breaches = [breach for witness in self.witnesses for breach in witness.breaches]
+        return [*self._delivery(self.outcome), *breaches, *self._leftovers()]
+
+    def witness(self, side: str, application: StreamProtocol) -> "Witness":
+        expected = self.service.response if side == "client" else self.service.request
+        witness = Witness(application, side, expected, partial(self.wrong_bytes.add, side))
+        self.witnesses.append(witness)
+        return witness
+
+    def _visit(self, connect: Connect, timeout: int) -> tuple[Visit, int]:
+        return super()._visit(lambda app: connect(self.witness("client", app)), timeout)
+
+    def _delivery(self, outcome: Outcome) -> list[str]:
+        found = []
+        if outcome.suite or not self.ordeal.forges:
+            found += [f"the {side} was given wrong bytes" for side in sorted(self.wrong_bytes)]
+        if outcome.status != "ok" and not outcome.reason:
+            found.append("it failed without a reason")
+        if self.ordeal.passable and outcome.status not in ("ok", "unsupported"):
+            found.append(f"it failed on a passable path: {outcome.reason}")
+        return found
+
+    def _leftovers(self) -> list[str]:
+        network = self.network
+        hosts = [*network.clients.hosts.values(), *network.servers.hosts.values()]
+        owners = Counter(type(owner).__name__ for host in hosts for owner in host.memory.entries)
+        timers = Counter(map(_name, running_timers(network.clock)))
+        return [
+            *(f"a ledger entry is left for {name}" for name in sorted(owners)),
+            *(f"a timer is left for {name}" for name in sorted(timers - self._standing_timers())),
+            *(
+                f"the {witness.side} never got connection_lost"
+                for witness in self.witnesses
+                if not witness.lost and (witness.made or witness.side == "client")
+            ),
+        ]
+
+    def _standing_timers(self) -> Counter[str]:
+        """Those that servers ran before the client's first packet, such as a key's rotation."""
+        if self._standing is None:
+            timers = running_timers(self.network.clock)
+            self._standing = Counter(_name(t) for t in timers if t.cpu is not self.client.cpu)
+        return self._standing
+
+
+def _name(timer: CpuTimer) -> str:
+    return getattr(timer.callback, "__qualname__", type(timer.callback).__name__)
+
+
+class Witness(Layer):
+    """Holds a transport to the order of calls in protocols/streams.py, and to the bytes sent."""
+
+    def __init__(
+        self, application: StreamProtocol, side: str, expected: bytes, on_wrong: Callable[[], None]
+    ) -> None:
+        super().__init__(application)
+        self.side, self._expected, self._on_wrong = side, expected, on_wrong
+        self.made = self.lost = self._ended = False
+        self.breaches: list[str] = []
+        self._received = 0
+
+    def connection_made(self, transport: Transport) -> None:
+        self._require("connection_made", not self.made)
+        self.made = True
+        super().connection_made(transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._require("data_received", self.made and not self._ended)
+        if not self._expected.startswith(data, self._received):
+            self._on_wrong()
+        self._received += len(data)
+        super().data_received(data)
+
+    def eof_received(self) -> None:
+        self._require("eof_received", self.made and not self._ended)
+        self._ended = True
+        super().eof_received()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._require("connection_lost", True)
+        self.lost = True
+        super().connection_lost(error)
+
+    def _require(self, call: str, in_turn: bool) -> None:
+        if (self.lost or not in_turn) and not self.breaches:
+            self.breaches.append(f"the {self.side} got {call} out of turn")
+
+
+@dataclass(frozen=True)
+class _WitnessedService(Service):
+    examination: Examination
+
+    def accept(self) -> StreamProtocol:
+        return self.examination.witness("server", super().accept())
+
+    def respond(self, request: bytes) -> bytes:
+        if request != self.request:
+            self.examination.wrong_bytes.add("server")
+        return super().respond(request)

@@ -1,0 +1,157 @@
+"""Faults that users have met in other simulators, tried on every protocol."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+
+import pytest
+
+from experiments.contenders import NAMES, Options, contender
+from experiments.harness.conformance import Examination
+from experiments.harness.exchange import Exchange, Scenario
+from experiments.harness.hostile import Ordeal
+from experiments.workloads.request import Service
+from experiments.workloads.visits import visit_repeatedly
+from netmodels.loss import Outage, RandomLoss, ScriptedLoss
+from netmodels.path import Path
+from protocols.runtime import MS, SECOND
+from sim import Network, Profile, Seeds
+from sim.host import Capacity
+from tests.support import FAST, ROOT, RTT, Pair, Recorder, Tamper, exchange
+
+every_protocol = pytest.mark.every_protocol
+LOSSY = FAST.with_faults((RandomLoss(0.1),), (RandomLoss(0.1),))
+
+
+def needs_a_stream(protocol):
+    if exchange(protocol, request=4000, response=1)[0].status == "unsupported":
+        pytest.skip("it carries one short request")
+
+
+def outcomes():
+    return repr([exchange(name, LOSSY, 1, "default", state="cold")[0] for name in NAMES])
+
+
+def test_no_outcome_depends_on_the_hash_seed():
+    code = "from tests.conformance.test_pitfalls import outcomes; print(outcomes(), end='')"
+    other = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+    environment = os.environ | {"PYTHONHASHSEED": other}
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, env=environment)
+    assert printed.decode() == outcomes()
+
+
+@every_protocol
+def test_an_idle_host_moves_no_number(protocol):
+    alone, crowded = (Exchange(protocol, Scenario(LOSSY)) for _ in "12")
+    crowded.network.add_client(), crowded.network.add_server()
+    assert alone.run() == crowded.run()
+
+
+@every_protocol
+def test_doubling_every_cost_halves_a_saturated_servers_rate(protocol):
+    def rate(slowness):
+        network = Network(Path.symmetric(0, 10**12), Profile.named("free"))
+        server, log = network.add_server(capacity=Capacity(cores=1)), []
+        used, service = contender(protocol)(Options(), Seeds()), Service(b"?", b"!")
+        used.serve(server, service)
+        clients = [network.add_client() for _ in range(1 if protocol == "mctiny" else 2)]
+        for client in clients:
+            used.prepare(client, server.address)
+            connect = partial(used.connect, client, server.address)
+            network.clock.process(visit_repeatedly(client, connect, service, SECOND, log))
+        server.cpu.profile = Profile.named("default").slowed(slowness)
+        while len(log) < (1 if protocol == "mctiny" else 12):
+            network.clock.step()
+        assert all(visit.complete_s for visit in log)
+        assert server.cpu.time_by_operation.total() > 0.9 * network.clock.now
+        return len(log) / network.clock.now
+
+    assert rate(2) / rate(1) == pytest.approx(0.5, rel=0.05)
+
+
+@every_protocol
+@pytest.mark.parametrize("state", ["cold", "resumed"])
+@pytest.mark.parametrize("direction", ["up", "down"])
+def test_each_packet_of_a_look_up_or_a_resumption_may_be_lost(protocol, state, direction):
+    for number in [1] if protocol == "mctiny" else range(1, 5):
+        path = FAST.with_faults(**{direction: (ScriptedLoss(frozenset([number])),)})
+        scenario = Scenario(path, "free", state=state, response=2000)
+        assert Examination(protocol, Ordeal(scenario, passable=True)).problems() == [], number
+
+
+@every_protocol
+def test_flights_of_4_kb_fit_an_mtu_of_1280(protocol):
+    needs_a_stream(protocol)
+    path, chain = replace(FAST, mtu=1280, ipv6=True), Options(issuers=10)
+    outcome, run, packets = exchange(protocol, path, options=chain, request=4000)
+    assert outcome.status == "ok" and not run.network.counters
+    assert 1200 <= max(len(packet.data) for packet in packets) <= 1280
+
+
+@every_protocol
+def test_a_request_of_two_segments_takes_no_extra_round_trip(protocol):
+    needs_a_stream(protocol)
+    short, long = (exchange(protocol, request=size, response=1)[0] for size in (100, 2000))
+    assert long.first_byte_s == pytest.approx(short.first_byte_s, abs=0.005)
+
+
+@every_protocol
+def test_a_lost_request_is_timed_from_its_first_send(protocol):
+    clean = exchange(protocol)[0]
+    sent = round(clean.first_send_s * SECOND)
+    outcome, run, _ = exchange(protocol, FAST.with_faults(up=(Outage(sent, sent + 10 * MS),)))
+    assert outcome.status == "ok" and run.network.counters["lost"]
+    assert outcome.first_send_s == clean.first_send_s
+    assert outcome.first_byte_s > clean.first_byte_s + 0.05
+
+
+def connected(protocol, lose=lambda: False):
+    """A client and a server that are idle. Packets either way are lost while `lose()`."""
+    needs_a_stream(protocol)
+    gate = (Tamper(lambda packet: [] if lose() else [packet]),)
+    pair, client, server = Pair(FAST.with_faults(gate, gate)), Recorder(b"?"), Recorder()
+    used = contender(protocol)(Options(), Seeds())
+    used.serve(pair.server, SimpleNamespace(request=b"?", response=b"", accept=lambda: server))
+    used.prepare(pair.client, pair.server.address)
+    used.connect(pair.client, pair.server.address, client)
+    pair.run(1)
+    assert server.data == b"?"
+    return pair, client, server
+
+
+@every_protocol
+def test_a_close_waits_for_what_must_be_sent_again(protocol):
+    outage = []
+    pair, client, server = connected(protocol, lambda: outage)
+    outage.append(True)
+    client.transport.write(b"last words")
+    pair.run(0.5)
+    client.transport.close()
+    pair.run(0.01)
+    outage.clear()
+    pair.run(3600)
+    assert server.data == b"?last words" and server.eof
+    assert (client.lost, client.error, server.lost, server.error) == (True, None, True, None)
+    assert not pair.client.memory.entries and not pair.server.memory.entries
+
+
+@every_protocol
+def test_a_burst_after_a_long_pause_starts_slowly_again(protocol):
+    if protocol == "quic":
+        pytest.skip("aioquic keeps its window and paces it, as RFC 9002 §7.8 allows")
+    pair, client, server = connected(protocol)
+
+    def round_trips_for_a_burst():
+        goal, trips = len(client.data) + 100_000, 0
+        server.transport.write(bytes(100_000))
+        while len(client.data) < goal and trips < 20:
+            pair.run(RTT / SECOND)
+            trips += 1
+        return trips
+
+    first, at_once = round_trips_for_a_burst(), round_trips_for_a_burst()
+    pair.run(10)
+    assert at_once < first == round_trips_for_a_burst()
