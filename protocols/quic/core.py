@@ -11,7 +11,7 @@ from aioquic.quic.crypto import CryptoError, CryptoPair, KeyUnavailableError
 from aioquic.quic.events import ConnectionTerminated
 from aioquic.quic.packet import QuicFrameType, QuicHeader
 from aioquic.quic.packet_builder import QuicPacketBuilder
-from aioquic.quic.recovery import QuicPacketPacer, QuicPacketSpace
+from aioquic.quic.recovery import QuicPacketPacer, QuicPacketRecovery, QuicPacketSpace
 from aioquic.quic.stream import QuicStream
 from aioquic.tls import MAX_HANDSHAKE_MESSAGE_SIZE, CipherSuite, Direction, Epoch
 
@@ -43,6 +43,7 @@ class Core(QuicConnection):
         super().__init__(configuration=configuration, **arguments)
         self._runtime, self._settings, self._root = runtime, settings, root
         self._logger.logger = _logger
+        self._loss.__class__ = _Recovery
         self._loss._cc.congestion_window = settings.initial_window * self._max_datagram_size
         if not settings.pacing:
             self._loss._pacer = _NoPacer(max_datagram_size=self._max_datagram_size)
@@ -142,6 +143,17 @@ class _OrderedStream(QuicStream):
 
     def __hash__(self) -> int:
         return hash(self.stream_id)
+
+
+class _Recovery(QuicPacketRecovery):
+    """aioquic forgets a packet when it probes for it, so a probe that is early costs the sample."""
+
+    def on_ack_received(self, **ack: Any) -> None:
+        """Karn's rule: back off until there is a sample, or every probe may be early for ever."""
+        probes = self._pto_count
+        super().on_ack_received(**ack)
+        if not self._rtt_initialized:
+            self._pto_count = probes
 
 
 class _NoPacer(QuicPacketPacer):

@@ -1,0 +1,12 @@
+from experiments.contenders import Options
+from experiments.harness.conformance import Examination
+from experiments.harness.exchange import Scenario
+from experiments.harness.hostile import Ordeal
+from netmodels.path import Path
+from protocols.runtime import MS
+
+
+def test_probes_that_are_far_too_early_back_off_until_a_round_trip_is_measured():
+    scenario = Scenario(Path.symmetric(300 * MS), options=Options(own={"initial_rtt": MS}))
+    run = Examination("quic", Ordeal(scenario, passable=True))
+    assert run.problems() == [] and run.network.clients.packets < 200
