@@ -15,6 +15,7 @@ from shutil import which
 from tempfile import TemporaryDirectory
 
 from benchmarks import bulk_nspy
+from benchmarks.timing import race
 from experiments.workloads.bulk import BulkSource, Counting
 from netmodels.loss import RandomLoss
 from netmodels.path import Path
@@ -68,11 +69,6 @@ def run_ns3(program: FilePath, loss: float) -> float:
     return float(json.loads(output)["cpu_s"])
 
 
-def race(runs: dict[str, Callable[[], float]], rounds: int = ROUNDS) -> dict[str, float]:
-    times = [[run() for run in runs.values()] for _ in range(rounds)]
-    return dict(zip(runs, map(min, zip(*times, strict=True)), strict=True))
-
-
 def main() -> None:
     with TemporaryDirectory() as folder:
         ns3 = build_ns3(FilePath(folder))
@@ -81,7 +77,7 @@ def main() -> None:
                 "firstflight": partial(transfer, loss=loss),
                 "ns.py": partial(bulk_nspy.transfer, SIZE, RATE, RTT / SECOND, loss),
             }
-            times = race(runs | ({"ns-3": partial(run_ns3, ns3, loss)} if ns3 else {}))
+            times = race(runs | ({"ns-3": partial(run_ns3, ns3, loss)} if ns3 else {}), ROUNDS)
             print(f"20 MB over 100 Mbit/s and 20 ms, {loss:.0%} loss")
             for name, seconds in times.items():
                 print(f"  {name:12}{seconds:6.3f} s, {times['ns.py'] / seconds:.2f}× ns.py's speed")

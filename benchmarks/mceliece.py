@@ -9,7 +9,7 @@ from collections.abc import Callable
 from secrets import token_bytes
 from statistics import mean, median
 
-from pqcrypto.kem import mceliece_6960119  # type: ignore[import-untyped]
+from pqcrypto.kem import mceliece_6960119
 
 from netmodels.path import Path
 from protocols.crypto import mceliece

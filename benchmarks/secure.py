@@ -1,0 +1,92 @@
+"""What simulating the cryptography costs: a request beside OpenSSL, and bulk beside plain TCP.
+
+Runs are interleaved and timed in CPU seconds, and the least of each counts.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import count
+
+from cryptography import x509
+from OpenSSL import SSL, crypto
+from OpenSSL._util import lib
+
+from benchmarks.timing import race
+from experiments.contenders.base import SERVER_NAME
+from experiments.harness.exchange import Exchange, Scenario
+from netmodels.path import Path
+from protocols.crypto.certificates import issue
+from protocols.crypto.exchange import p256_key
+from protocols.crypto.signatures import EcdsaP256
+from protocols.runtime import MS
+from sim import Seeds
+
+BATCH, ROUNDS, BULK_ROUNDS, SIZE = 30, 15, 5, 10_000_000
+BULK = ("tcp", "tls12", "tls13", "utls", "turbotls", "minimalt", "tcpcrypt", "tcpcrypt-rfc", "quic")
+_trials = count()
+
+
+def request(protocol: str, scenario: Scenario) -> None:
+    """From building the network to the last byte. Each trial has new ephemeral keys."""
+    outcome = Exchange(protocol, scenario, Seeds(0, next(_trials))).run()
+    assert outcome.status == "ok", outcome.reason
+
+
+def openssl_contexts() -> tuple[SSL.Context, SSL.Context]:
+    """With the algorithms and the chain of the suite `p256`."""
+    identity = issue(SERVER_NAME, EcdsaP256(), bytes(32))
+    client, server = SSL.Context(SSL.TLS_METHOD), SSL.Context(SSL.TLS_METHOD)
+    for context in (client, server):
+        lib.SSL_CTX_set1_curves_list(context._context, b"P-256")
+        context.set_tls13_ciphersuites(b"TLS_AES_128_GCM_SHA256")
+    server.use_certificate(x509.load_der_x509_certificate(identity.chain[0]))
+    server.use_privatekey(p256_key(identity.secret))
+    server.set_options(SSL.OP_NO_TICKET)  # it still issues two, but of the cheapest kind
+    client.set_verify(SSL.VERIFY_PEER)
+    store = client.get_cert_store()
+    assert store
+    store.add_cert(crypto.X509.from_cryptography(x509.load_der_x509_certificate(identity.root)))
+    return client, server
+
+
+def openssl_handshake(contexts: tuple[SSL.Context, SSL.Context]) -> None:
+    client, server = map(SSL.Connection, contexts)
+    client.set_connect_state()
+    server.set_accept_state()
+    for speaker, listener in ((client, server), (server, client), (client, server)):
+        with suppress(SSL.WantReadError):
+            speaker.do_handshake()
+        listener.bio_write(speaker.bio_read(1 << 14))
+    server.do_handshake()
+
+
+def timed(work: Callable[[], None], times: int = 1) -> float:
+    start = time.process_time()
+    for _ in range(times):
+        work()
+    return (time.process_time() - start) / times
+
+
+def main() -> None:
+    runs = {
+        "OpenSSL's handshake": partial(openssl_handshake, openssl_contexts()),
+        "tls13, 100 B response": partial(request, "tls13", Scenario(response=100)),
+        "tls13, 14 kB response": partial(request, "tls13", Scenario()),
+        "tcp, 14 kB response": partial(request, "tcp", Scenario()),
+    }
+    report(race({name: partial(timed, run, BATCH) for name, run in runs.items()}, ROUNDS))
+    bulk = Scenario(Path.symmetric(20 * MS), response=SIZE)
+    print(f"{SIZE // 10**6} MB over 100 Mbit/s and 20 ms")
+    report(race({name: partial(timed, partial(request, name, bulk)) for name in BULK}, BULK_ROUNDS))
+
+
+def report(times: dict[str, float]) -> None:
+    first = next(iter(times.values()))
+    for name, seconds in times.items():
+        print(f"  {name:24}{1000 * seconds:8.2f} ms, {seconds / first:.2f}×")
+
+
+if __name__ == "__main__":
+    main()
