@@ -93,11 +93,6 @@ class Tls13(Tls):
         )
         self.server_config: ServerConfig
 
-    @property
-    def flight_bound(self) -> int:
-        """The most bytes in this server's first flight."""
-        return self.client_config.suite.flight_bound(len(self._identity.chain))
-
     def serve(self, host: Host, service: Service) -> None:
         key = host.keys.put("tls: signing key", self._identity.secret)
         self.server_config = ServerConfig(self.client_config.suite, self._identity.chain, key)

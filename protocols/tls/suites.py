@@ -37,6 +37,7 @@ class Suite:
 
     @property
     def usual_flight(self) -> int:
+        """What a client that knows only the suite can expect: the bound with one certificate."""
         return self.flight_bound()
 
 
