@@ -3,16 +3,31 @@
 The names here are firstflight's public Python API. docs/python.md describes them.
 """
 
-from experiments.api import calibrate, compare, load, names, plot, reproduce, run, trace
+from experiments.api import (
+    calibrate,
+    chart,
+    compare,
+    load,
+    names,
+    plot,
+    read_capture,
+    replay,
+    reproduce,
+    run,
+    trace,
+)
 from experiments.harness.errors import InputError
 
 __all__ = [
     "InputError",
     "calibrate",
+    "chart",
     "compare",
     "load",
     "names",
     "plot",
+    "read_capture",
+    "replay",
     "reproduce",
     "run",
     "trace",

@@ -1,35 +1,50 @@
 """Each subcommand as a function. Slow libraries are imported by the function that needs them."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, fields
-from os import PathLike
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from pandas import DataFrame
+    from scapy.plist import PacketList
 
     from experiments.harness.comparison import Comparison
-    from experiments.harness.runs import Result
+    from experiments.harness.results import Result
 
 Location = str | PathLike[str]
+TIME_LIMIT = "10min"
 
 
 def compare(*protocols: str, pcap: Location | None = None, **options: Any) -> "DataFrame":
     """One request and response over each protocol, or all: a row for each trial."""
-    from pandas import DataFrame
-
-    return DataFrame(map(asdict, _comparison(protocols, pcap, options)))
+    comparison = _comparison(protocols, pcap, options)
+    return _frame(map(asdict, comparison), comparison.title, comparison)
 
 
 def trace(protocol: str, *, pcap: Location | None = None, **options: Any) -> "DataFrame":
     """That exchange, with a row for each packet."""
-    from pandas import DataFrame
-
     from experiments.harness.tracing import follow
 
-    traced = follow(_comparison((protocol,), pcap, options))
-    return DataFrame({"trial": o.trial} | asdict(j) for o, journeys in traced for j in journeys)
+    comparison = _comparison((protocol,), pcap, options)
+    rows = ({"trial": o.trial} | asdict(j) for o, journeys in follow(comparison) for j in journeys)
+    return _frame(rows, f"{comparison.protocols[0]}: {comparison.title}", comparison)
+
+
+def chart(table: "DataFrame") -> "Figure":
+    """What `--plot` draws, for a table from `compare` or `trace`."""
+    from experiments.harness.charts import chart_of
+
+    return chart_of(table)
+
+
+def read_capture(path: Location) -> "PacketList":
+    """The packets of a file from `pcap`, dissected by scapy with each protocol's layers."""
+    from experiments.harness.dissect import read
+
+    return read(Path(path))
 
 
 def names() -> "DataFrame":
@@ -43,17 +58,37 @@ def names() -> "DataFrame":
 
 
 def run(
-    name: str,
+    name: Location,
     *,
     quick: bool = False,
     settings: Mapping[str, object] | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    time_limit: str = TIME_LIMIT,
     out: Location | None = None,
 ) -> "Result":
-    """Run an experiment, and store its table, figures and scorecard."""
+    """Run an experiment or a scenario file, and store its table, figures and scorecard."""
     from experiments.harness import runs
 
-    return runs.run(name, quick, settings or {}, jobs, _path(out))
+    means = runs.Means.of(jobs, scheduler, time_limit)
+    return runs.run(fspath(name), quick, settings or {}, means, _path(out))
+
+
+def replay(
+    name: Location,
+    point: int,
+    *,
+    quick: bool = False,
+    settings: Mapping[str, object] | None = None,
+    time_limit: str = TIME_LIMIT,
+) -> "DataFrame":
+    """One point of that run, in this process. What it raises is not caught."""
+    from pandas import DataFrame
+
+    from experiments.harness import runs
+
+    means = runs.Means.of(1, None, time_limit)
+    return DataFrame(runs.replay(fspath(name), quick, settings or {}, means, point))
 
 
 def reproduce(
@@ -61,26 +96,34 @@ def reproduce(
     quick: bool = False,
     settings: Mapping[str, object] | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    time_limit: str = TIME_LIMIT,
     out: Location | None = None,
 ) -> list["Result"]:
-    """Run the experiments of these papers, or of all, and store one scorecard."""
+    """Run the experiments of these papers, or all, and store one scorecard and one report."""
     from experiments.harness import runs
 
-    return runs.reproduce(papers, quick, settings or {}, jobs, _path(out))
+    means = runs.Means.of(jobs, scheduler, time_limit)
+    return runs.reproduce(papers, quick, settings or {}, means, _path(out))
 
 
 def load(folder: Location) -> "Result":
     """Read a run's folder."""
-    from experiments.harness.runs import Result
+    from experiments.harness.results import Result
 
     return Result.load(Path(folder))
 
 
 def plot(folder: Location) -> list[Path]:
     """Draw the figures again, for the run in a folder or the runs inside it."""
-    from experiments.harness.runs import load_all
+    from experiments.harness import report
+    from experiments.harness.results import load_all
 
-    return [path for result in load_all(Path(folder)) for path in result.draw()]
+    results = load_all(Path(folder))
+    paths = [path for result in results for path in result.draw()]
+    if Path(folder, report.PAGE).exists():
+        report.write(Path(folder), results)
+    return paths
 
 
 def calibrate(out: Location = "cpu.toml") -> Path:
@@ -95,13 +138,17 @@ def _comparison(
 ) -> "Comparison":
     from experiments.harness.comparison import Comparison
     from experiments.harness.conditions import Conditions
-    from experiments.harness.errors import choose
 
-    known = [field.name for field in fields(Conditions)]
-    given = {choose("option", key, known): value for key, value in options.items()}
-    for key in {"drop", "middlebox"} & given.keys():
-        given[key] = [given[key]] if isinstance(given[key], str) else given[key]
-    return Comparison(protocols, Conditions(**given), _path(pcap))
+    return Comparison(protocols, Conditions.of(options), _path(pcap))
+
+
+def _frame(rows: Iterable[dict[str, Any]], title: str, comparison: "Comparison") -> "DataFrame":
+    from pandas import DataFrame
+
+    frame = DataFrame(rows)
+    rtt = comparison.scenario.path.rtt
+    frame.attrs = {"title": title, "rtt_ns": rtt, "suite": comparison.suite}  # for `chart`
+    return frame
 
 
 def _path(location: Location | None) -> Path | None:

@@ -8,7 +8,8 @@ from pkgutil import iter_modules
 from typing import TYPE_CHECKING, Any
 
 from experiments import papers, studies
-from experiments.harness.errors import choose
+from experiments.harness import plugins
+from experiments.harness.errors import InputError
 
 if TYPE_CHECKING:
     from experiments.harness.experiment import Experiment
@@ -19,6 +20,9 @@ _PAPERS = {
     if found.ispkg
 }
 PAPERS: dict[str, list[str]] = {name: [*package.EXPERIMENTS] for name, package in _PAPERS.items()}
+GROUPS = PAPERS | {"studies": [*studies.EXPERIMENTS]}
+"""What `reproduce` can be asked for."""
+TITLES = {name: str(package.TITLE) for name, package in _PAPERS.items()} | {"studies": "Studies"}
 EXPERIMENTS: dict[str, tuple[str, str]] = {
     name: (f"{package.__name__}.{module}", summary)
     for package in (*_PAPERS.values(), studies)
@@ -26,7 +30,15 @@ EXPERIMENTS: dict[str, tuple[str, str]] = {
 }
 
 
+def choose_experiment(name: str) -> str:
+    return plugins.choose_or_plugin("experiment", name, EXPERIMENTS)
+
+
 def experiment(name: str) -> "Experiment[Any]":
-    module = EXPERIMENTS[choose("experiment", name, EXPERIMENTS)][0]
-    found: Experiment[Any] = import_module(module).EXPERIMENT
+    from experiments.harness.experiment import Experiment
+
+    name = choose_experiment(name)
+    found = plugins.load(f"{EXPERIMENTS[name][0]}:EXPERIMENT" if name in EXPERIMENTS else name)
+    if not isinstance(found, Experiment):
+        raise InputError(f"{name} must be an Experiment")
     return found

@@ -8,7 +8,7 @@ from typing import Any
 
 from protocols.runtime import T
 from sim.clock import Clock, Stalled
-from sim.profile import Profile
+from sim.profile import Profile, Unpriced
 
 _MOST_FIRINGS = 100_000  # of a host's timers at one instant
 
@@ -43,8 +43,9 @@ class Cpu:
         try:
             fixed, by_byte = self.profile.costs[operation]
         except KeyError:
-            raise LookupError(
-                f"CPU profile {self.profile.name} has no cost for {operation}"
+            raise Unpriced(
+                f"CPU profile {self.profile.name} has no cost for {operation}. Give --cpu a "
+                f'file with extends = "default" and, under [costs], "{operation}" = {{ ns = ... }}'
             ) from None
         if fixed or by_byte:
             cost = round(fixed + by_byte * size)

@@ -34,6 +34,10 @@ class Host(SimulatedRuntime):
     ) -> None:
         super().__init__(cpu, random, capacity.memory)
         self._output, self._capacity = output, capacity
+        self.packets = self.bytes = 0
+        """That have left this host."""
+        self.connected = True
+        """If not, nothing that it sends leaves."""
         self.ip = Ip(self, address, mtu, self._transmit)
         self.udp, self.tcp = Udp(self.ip), Tcp(self.ip)
 
@@ -62,8 +66,14 @@ class Host(SimulatedRuntime):
     def _transmit(self, packet: bytes) -> None:
         done_at = self.cpu.current.free_at
         if done_at > self.clock.now:
-            self.clock.call_at(done_at, self._output, packet)
+            self.clock.call_at(done_at, self._leave, packet)
         else:
+            self._leave(packet)
+
+    def _leave(self, packet: bytes) -> None:
+        if self.connected:
+            self.packets += 1
+            self.bytes += len(packet)
             self._output(packet)
 
 

@@ -75,6 +75,10 @@ class Network:
         if faults:
             self.start_faults()
 
+    @property
+    def hosts(self) -> list[Host]:
+        return [*self.clients.hosts.values(), *self.servers.hosts.values()]
+
     def add_client(self, name: str | None = None, capacity: Capacity = Capacity()) -> Host:
         number = len(self.clients.hosts) + 1
         address = _CLIENTS[self.path.ipv6][number].packed
@@ -92,8 +96,7 @@ class Network:
 
     def settle(self) -> None:
         """Let time pass until every host has finished the work that it was given."""
-        hosts = [*self.clients.hosts.values(), *self.servers.hosts.values()]
-        while (idle_at := max(host.cpu.idle_at for host in hosts)) > self.clock.now:
+        while (idle_at := max(host.cpu.idle_at for host in self.hosts)) > self.clock.now:
             self.clock.run(idle_at)
 
     def run_until_quiet(self, limit: int = 3600 * SECOND) -> None:

@@ -10,6 +10,10 @@ _FOLDER = Path(__file__).with_name("profiles")
 FORMAT = 1
 
 
+class Unpriced(LookupError):
+    """A profile has no cost for an operation that was charged."""
+
+
 @dataclass(frozen=True)
 class Profile:
     name: str
@@ -35,15 +39,15 @@ class Profile:
     @staticmethod
     @cache
     def named(name: str) -> "Profile":
-        return _build(name, tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")))
+        table = tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8"))
+        return Profile.from_table(name, table)
 
-
-def _build(name: str, table: dict[str, Any]) -> Profile:
-    if table["format"] != FORMAT:
-        raise ValueError(f"CPU profile {name} has format {table['format']}, not {FORMAT}")
-    base = Profile.named(table["extends"]) if "extends" in table else Profile("", "", 1, 0, {})
-    costs = base.slowed(table.get("scale", 1)).costs
-    for operation, cost in table.get("costs", {}).items():
-        costs[operation] = (cost["ns"], cost.get("ns_per_byte", 0))
-    cores, wakeup = table.get("cores", base.cores), table.get("wakeup_ns", base.wakeup)
-    return Profile(name, table["description"], cores, wakeup, costs)
+    @staticmethod
+    def from_table(name: str, table: dict[str, Any]) -> "Profile":
+        """From a profile's TOML, which must be valid."""
+        base = Profile.named(table["extends"]) if "extends" in table else Profile("", "", 1, 0, {})
+        costs = base.slowed(table.get("scale", 1)).costs
+        for operation, cost in table.get("costs", {}).items():
+            costs[operation] = (cost["ns"], cost.get("ns_per_byte", 0))
+        cores, wakeup = table.get("cores", base.cores), table.get("wakeup_ns", base.wakeup)
+        return Profile(name, table["description"], cores, wakeup, costs)

@@ -6,6 +6,7 @@ import typer
 
 from experiments.cli import calibrate, compare, listing, plot, reproduce, run, trace
 from experiments.harness.errors import InputError
+from sim import Unpriced
 
 app = typer.Typer(
     help="Race secure transports, as real packets, on a simulated network.",
@@ -27,6 +28,6 @@ app.command("calibrate")(calibrate.command)
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="firstflight")
-    except (InputError, OSError) as error:
+    except (InputError, OSError, Unpriced) as error:
         print(f"firstflight: {error}", file=sys.stderr)
         sys.exit(2)

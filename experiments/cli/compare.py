@@ -30,7 +30,8 @@ def command(
         from experiments.harness import charts, style
 
         style.check_destination(plot)
-    summaries = Summary.of(outcomes := list(progress(comparison, "compare", len(comparison))))
+    outcomes = list(progress(comparison, "compare", len(comparison)))
+    summaries = Summary.of(outcomes, comparison.suite)
     if as_json:
         print("\n".join(json.dumps(asdict(outcome)) for outcome in outcomes))
     else:

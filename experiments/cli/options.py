@@ -10,7 +10,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from experiments.harness.conditions import Conditions
-from experiments.harness.errors import InputError
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line, for each trial.")]
 Pcap = Annotated[
@@ -23,17 +22,13 @@ Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a parameter. Repeatable.")
 ]
 Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes.  [default: one a core]")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDR", help="Run on this Dask scheduler's workers instead.")
+]
+TimeLimit = Annotated[
+    str, Option(metavar="TIME", help="By the wall clock. A point that takes longer has failed.")
+]
 Out = Annotated[Path | None, Option(metavar="DIR", help="[default: a folder in results/runs]")]
-
-
-def settings(pairs: list[str] | None) -> dict[str, str]:
-    found = {}
-    for pair in pairs or ():
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise InputError(f"set is {pair!r}: write KEY=VALUE, such as seed=1")
-        found[key.strip()] = value.strip()
-    return found
 
 
 def with_conditions(command: Callable[..., None]) -> Callable[..., None]:

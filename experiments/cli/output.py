@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
-    from experiments.harness.runs import Result
+    from experiments.harness.results import Result
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], text: Sequence[int]) -> None:
@@ -33,9 +33,11 @@ def milliseconds(seconds: float | None, digits: int = 2) -> str:
 def print_result(result: "Result") -> None:
     summary = result.summary
     text = [index for index, name in enumerate(summary) if summary[name].dtype.kind not in "iuf"]
-    print(f"{result.manifest['experiment']}\n")
+    print(f"{result.title}\n")
     print_table(list(summary.columns), summary.astype(object).fillna("-").map(str).values, text)
     for claim in result.claims:
         print(f"\n{claim.id} ({claim.kind}): {claim.verdict}")
         print(fill(claim.note, 96, initial_indent="  ", subsequent_indent="  "))
+    if result.warning:
+        print(f"\n{result.warning}")
     print(f"\nThe table and the figures are in {result.folder}")

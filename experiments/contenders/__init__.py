@@ -1,8 +1,11 @@
 """One adapter for each protocol name: how to serve it, and how to connect."""
 
 from importlib import import_module
+from inspect import isabstract
 
-from experiments.contenders.base import Contender, Options, Unsupported
+from experiments.contenders.base import Contender, Options, Unsupported, chosen_suite
+from experiments.harness import plugins
+from experiments.harness.errors import InputError
 
 # By name, so that listing the protocols imports none of them.
 _ADAPTERS = {
@@ -24,10 +27,29 @@ _ADAPTERS = {
 NAMES = tuple(_ADAPTERS)
 
 
+def choose_protocol(name: str) -> str:
+    """The name as `contender` takes it."""
+    contender(chosen := plugins.choose_or_plugin("protocol", name, NAMES))
+    return chosen
+
+
 def contender(name: str) -> type[Contender]:
+    if name not in _ADAPTERS:
+        own = plugins.load(name)
+        if not (isinstance(own, type) and issubclass(own, Contender)) or isabstract(own):
+            raise InputError(f"{name} must be a subclass of Contender, with serve and connect")
+        return own
     module, adapter = _ADAPTERS[name].split(":")
     found: type[Contender] = getattr(import_module(f"{__name__}.{module}"), adapter)
     return found
 
 
-__all__ = ["NAMES", "Contender", "Options", "Unsupported", "contender"]
+__all__ = [
+    "NAMES",
+    "Contender",
+    "Options",
+    "Unsupported",
+    "choose_protocol",
+    "chosen_suite",
+    "contender",
+]

@@ -8,12 +8,17 @@ from typing import ClassVar
 from dns.rdata import Rdata
 
 from experiments.contenders.knobs import Knob
+from experiments.harness import plugins
+from experiments.harness.errors import InputError
 from experiments.workloads.request import Service
 from protocols import dns
 from protocols.congestion import CONTROLLERS, Policy
+from protocols.crypto.exchange import KeyExchange
+from protocols.crypto.signatures import Signature
 from protocols.ip import Address
 from protocols.streams import StreamProtocol
 from protocols.tcp import Settings
+from protocols.tls import SUITES, Suite
 from sim import Host, Seeds
 
 SERVER_NAME = "server.example"
@@ -31,6 +36,7 @@ class Options:
     initial_window: int | None = None
     """In packets. None is each protocol's own default."""
     suite: str = "p256"
+    """One of `SUITES`, or a plug-in's name."""
     issuers: int = 1
     """How many authorities stand above the server's certificate. With none, it is self-signed."""
     resume: bool = False
@@ -39,11 +45,30 @@ class Options:
     """Values for the protocol's `knobs`, as their readers return them."""
 
 
+def chosen_suite(options: Options) -> Suite:
+    """A plug-in that is only a key exchange, or only a signature, gets the rest from p256."""
+    if options.suite in SUITES:
+        return SUITES[options.suite]
+    own, usual = plugins.load(options.suite), SUITES["p256"]
+    if isinstance(own, type) and issubclass(own, KeyExchange | Signature):
+        try:
+            own = own()
+        except TypeError as error:
+            raise InputError(f"suite {options.suite}: {error}") from None
+    if isinstance(own, KeyExchange):
+        return Suite(own.name, own, usual.signature)
+    if isinstance(own, Signature):
+        return Suite(own.name, usual.exchange, own)
+    if isinstance(own, Suite):
+        return own
+    raise InputError(f"suite {options.suite} must be a Suite, a KeyExchange or a Signature")
+
+
 class Contender(ABC):
     """One protocol in one trial: a server, and any number of clients."""
 
     title: ClassVar[str]
-    summary: ClassVar[str]
+    summary: ClassVar[str] = ""
     layers: ClassVar[str | None] = None
     """The module with its scapy layers, and a `describe(packet)` that names what they hold."""
     default_policy: ClassVar[Policy] = Policy()
@@ -51,6 +76,8 @@ class Contender(ABC):
     """The attributes that a user may set as options, each with its reader."""
     controllers: ClassVar[tuple[str, ...]] = tuple(CONTROLLERS)
     """Those that it can run."""
+    takes_suite: ClassVar[bool] = False
+    """Whether `Options.suite` is meant for it."""
     repeats_bytes: ClassVar[bool] = True
     """Whether a seed fixes its packets' bytes with the default suite, as it does their times."""
 
@@ -59,6 +86,11 @@ class Contender(ABC):
     authenticated = False
     """Whether the client learns who the server is."""
     post_quantum = False
+
+    def __init_subclass__(cls) -> None:
+        """So that a plug-in is never shown under the title of the protocol that it builds on."""
+        if "title" not in vars(cls):
+            cls.title = cls.__name__
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
         self.options, self.seeds = options, seeds

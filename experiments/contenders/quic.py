@@ -1,8 +1,8 @@
 """QUIC, by aioquic. Each application gets a connection of its own, with one stream."""
 
-from experiments.contenders.base import SERVER_NAME, Contender, Options, Unsupported
+from experiments.contenders.base import SERVER_NAME, Contender, Options, Unsupported, chosen_suite
 from experiments.contenders.knobs import quantity, switch
-from experiments.contenders.tls import Tls, chosen_suite
+from experiments.contenders.tls import Tls
 from experiments.harness.units import DURATION, SIZE
 from experiments.workloads.request import Service
 from protocols import quic
@@ -18,6 +18,7 @@ class Quic(Contender):
     summary = "Streams on UDP after one round trip, or none with a ticket (RFC 9000, by aioquic)"
     layers = "protocols.quic.layers"
     authenticated = True
+    takes_suite = True
     port = 443
     controllers = quic.CONTROLLERS
     repeats_bytes = False

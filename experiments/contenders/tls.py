@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 
-from experiments.contenders.base import SERVER_NAME, Options
+from experiments.contenders.base import SERVER_NAME, Options, chosen_suite
 from experiments.contenders.knobs import one_of, switch, whole
 from experiments.contenders.tcp import FastOpen, PlainTcp
 from experiments.workloads.request import Service
@@ -18,7 +18,6 @@ from protocols.tls import (
     Server,
     ServerConfig,
     SessionCache,
-    Suite,
     TlsStream,
 )
 from sim import Host, Seeds
@@ -29,16 +28,12 @@ _SHARES: dict[str | None, tuple[KeyExchange, ...]] = {
 }
 
 
-def chosen_suite(options: Options) -> Suite:
-    """The one reader of `Options.suite`."""
-    return SUITES[options.suite]
-
-
 class Tls(PlainTcp):
     """Either version."""
 
     layers = "protocols.tls.layers"
     authenticated = True
+    takes_suite = True
     port = 443
     knobs = {**PlainTcp.knobs, "issuers": whole(0, 100), "tickets": switch}
     issuers = Options.issuers

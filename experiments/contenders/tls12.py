@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from experiments.contenders.base import SERVER_NAME, Options, Unsupported
-from experiments.contenders.tls import Tls, chosen_suite
+from experiments.contenders.base import SERVER_NAME, Options, Unsupported, chosen_suite
+from experiments.contenders.tls import Tls
 from experiments.workloads.request import Service
 from protocols.tls import Engine
 from protocols.tls.v12 import SUITES, Client, ClientConfig, Server, ServerConfig, counterpart

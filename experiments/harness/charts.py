@@ -1,8 +1,9 @@
 """The figures of `compare` and `trace`."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from textwrap import fill
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -10,21 +11,47 @@ from matplotlib.patches import Patch
 
 from experiments.contenders import contender
 from experiments.harness.comparison import Summary
-from experiments.harness.style import FAILURE, INK, PALETTE, colour, styled
+from experiments.harness.errors import InputError
+from experiments.harness.exchange import Outcome
+from experiments.harness.style import FAILURE, INK, PALETTE, colour, shown, styled
 from protocols.runtime import MS
 
 if TYPE_CHECKING:  # tracing imports scapy
+    from pandas import DataFrame
+
     from experiments.harness.tracing import Journey
 
 _MOST_LABELS = 60
 _SECURITY = {"none": "plain", "encrypted": "encrypted", "auth": "auth.", "auth + PQ": "auth., PQ"}
 
 
+def chart_of(table: "DataFrame") -> Figure:
+    """For a table from `compare`; or from `trace`, of which the first trial is drawn."""
+    if "rtt_ns" not in getattr(table, "attrs", ()) or table.empty:
+        raise InputError("chart takes rows from compare or trace. A run has figures of its own")
+    title, rtt = table.attrs["title"], table.attrs["rtt_ns"]
+    if "fate" not in table:
+        summaries = Summary.of(_objects(Outcome, table), table.attrs["suite"])
+        return shown(comparison_chart(summaries, title, rtt))
+    from experiments.harness.tracing import Journey
+
+    first = table[table["trial"] == table["trial"].iloc[0]]
+    return shown(ladder(_objects(Journey, first), title, rtt))
+
+
+def _objects(kind: Any, table: "DataFrame") -> list[Any]:
+    wanted = table[[field.name for field in fields(kind)]].astype(object)
+    return [kind(*row) for row in wanted.where(wanted.notna(), None).to_numpy()]
+
+
 @styled()
 def comparison_chart(summaries: Sequence[Summary], title: str, rtt: int) -> Figure:
     figure = Figure(figsize=(7, 1.7 + 0.32 * len(summaries)))
     axes, trials = figure.subplots(), len(summaries[0].outcomes)
-    labels = [f"{contender(s.protocol).title} ({_SECURITY[s.security]})" for s in summaries]
+    labels = [
+        f"{contender(s.protocol).title} ({', '.join([_SECURITY[s.security], *s.other_suites])})"
+        for s in summaries
+    ]
     for row, summary in enumerate(summaries):
         first, last, tail = (
             1000 * (summary.percentile(field, percent) or 0)

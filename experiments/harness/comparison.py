@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from experiments.contenders import NAMES
+from experiments.contenders import NAMES, choose_protocol, chosen_suite, contender
 from experiments.harness.conditions import Conditions
-from experiments.harness.errors import choose, make_folder
+from experiments.harness.errors import make_folder
 from experiments.harness.exchange import Exchange, Observer, Outcome
 from experiments.harness.stats import percentile
 from sim import Seeds
@@ -20,10 +20,11 @@ class Comparison:
     """Making one checks all the input, so that nothing runs on a typing mistake."""
 
     def __init__(self, protocols: Sequence[str], conditions: Conditions, pcap: Path | None) -> None:
-        named = [choose("protocol", name, NAMES) for name in protocols]
-        self.protocols = list(dict.fromkeys(named or NAMES))
-        self.conditions, self.scenario = conditions, conditions.scenario()
+        self.protocols = list(dict.fromkeys(map(choose_protocol, protocols or NAMES)))
+        self._scenarios = conditions.scenarios(self.protocols)
+        self.conditions, self.scenario = conditions, self._scenarios[self.protocols[0]]
         self.title = conditions.describe(self.scenario)
+        self.suite = chosen_suite(self.scenario.options).name
         self._pcap = pcap
         if pcap:
             make_folder("pcap", pcap)
@@ -37,14 +38,16 @@ class Comparison:
     def exchanges(self) -> Iterator[Exchange]:
         for protocol in self.protocols:
             for trial in range(self.conditions.trials):
-                yield Exchange(protocol, self.scenario, Seeds(int(self.conditions.seed), trial))
+                seeds = Seeds(int(self.conditions.seed), trial)
+                yield Exchange(protocol, self._scenarios[protocol], seeds)
 
     def run(self, exchange: Exchange, *observers: Observer) -> Outcome:
         if not self._pcap or exchange.seeds.trial:
             return exchange.run(*observers)
         capture = Capture()
         outcome = exchange.run(capture, *observers)
-        capture.write(self._pcap / f"{exchange.protocol}.pcapng", exchange.contender.key_log)
+        name = exchange.protocol.replace(":", "-")  # which Windows forbids
+        capture.write(self._pcap / f"{name}.pcapng", exchange.contender.key_log)
         return outcome
 
 
@@ -54,11 +57,15 @@ class Summary:
 
     protocol: str
     outcomes: list[Outcome]
+    suite: str
+    """The one that the comparison asked for."""
 
     @staticmethod
-    def of(outcomes: Sequence[Outcome]) -> list["Summary"]:
+    def of(outcomes: Sequence[Outcome], suite: str) -> list["Summary"]:
         protocols = dict.fromkeys(outcome.protocol for outcome in outcomes)
-        return [Summary(name, [o for o in outcomes if o.protocol == name]) for name in protocols]
+        return [
+            Summary(name, [o for o in outcomes if o.protocol == name], suite) for name in protocols
+        ]
 
     def percentile(self, field: str, percent: float = 50) -> float | None:
         return percentile((getattr(outcome, field) for outcome in self.outcomes), percent)
@@ -77,11 +84,18 @@ class Summary:
         return "auth + PQ" if self.outcomes[0].post_quantum else "auth"
 
     @property
+    def other_suites(self) -> list[str]:
+        """What a protocol on TLS ran in place of the suite that was asked for."""
+        ran = dict.fromkeys(o.suite for o in self.outcomes if contender(self.protocol).takes_suite)
+        return [suite for suite in ran if suite and suite != self.suite]
+
+    @property
     def notes(self) -> list[str]:
         """What went wrong or fell back, and how often."""
         found = Counter(f"fell back to {o.fallback}" for o in self.outcomes if o.fallback)
         found.update(f"{o.status}: {o.reason}" for o in self.outcomes if o.status != "ok")
         commonest, trials = found.most_common(_MOST_NOTES), len(self.outcomes)
-        notes = [f"{count} of {trials} {what}" for what, count in commonest]
+        notes = [f"ran the suite {suite}, not {self.suite}" for suite in self.other_suites]
+        notes += [f"{count} of {trials} {what}" for what, count in commonest]
         rest = found.total() - sum(count for _, count in commonest)
         return notes + ([f"{rest} more, which --json gives"] if rest else [])

@@ -2,12 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
+from numbers import Real
 from pathlib import Path as FilePath
 from typing import Any
 
-from experiments.contenders import Options
+from experiments.contenders import Options, chosen_suite, contender
+from experiments.harness import plugins
 from experiments.harness.errors import InputError, choose, within
 from experiments.harness.exchange import STATES, Scenario
 from experiments.harness.units import (
@@ -19,10 +22,11 @@ from experiments.harness.units import (
     show_rate,
     show_size,
 )
+from netmodels.delay import Jitter
 from netmodels.link import Link
 from netmodels.loss import AnyOf, Loss, RandomLoss, ScriptedLoss
 from netmodels.middleboxes import MIDDLEBOXES
-from netmodels.path import Path
+from netmodels.path import Middlebox, Path
 from netmodels.presets import PATHS
 from netmodels.queues import DropTail
 from netmodels.trace import Trace
@@ -48,6 +52,7 @@ class Conditions:
     mtu: int = _option(1500, "N", "The largest IP packet, in bytes.")
     ipv6: bool = _option(False, None, "Use IPv6.")
     loss: str = _option("0%", "SHARE", "Independent loss, each way, of every packet.")
+    jitter: str = _option("0ms", "TIME", "The most extra delay, each way. Packets stay in order.")
     drop: Sequence[str] = _option((), "WHICH", "up:1, down:3,4 or down-data:5. Repeatable.")
     link_trace: str | None = _option(None, "FILE", "A Mahimahi trace for the downlink.")
     middlebox: Sequence[str] = _option((), "NAME", "Repeatable; the first is nearest the client.")
@@ -56,11 +61,33 @@ class Conditions:
     state: str = _option("known", "STATE", "cold (with a look-up), known or resumed.")
     cc: str | None = _option(None, "NAME", "reno, cubic or bbr.  [default: cubic; McTiny: bbr]")
     initial_window: int | None = _option(None, "N", "In packets.  [default: 10; McTiny: 20]")
-    suite: str = _option("p256", "NAME", "For the protocols built on TLS: p256 or x25519.")
-    cpu: str = _option("default", "PROFILE", "What work costs; free charges nothing.")
+    suite: str = _option("p256", "NAME", "For those built on TLS: p256, x25519, hybrid or pq.")
+    option: Sequence[str] = _option((), "KEY=VALUE", "A protocol's own option. Repeatable.")
+    cpu: str = _option("default", "PROFILE", "What work costs: a name, or a file from calibrate.")
+    cpu_speed: float = _option(1, "FACTOR", "2 halves every cost in the profile.")
     trials: int = _option(1, "N", "How many times to run each protocol.")
     seed: int = _option(0, "N", "Fixes every result.")
     timeout: str = _option("120s", "TIME", "In simulated time.")
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Conditions":
+        """From a function's arguments or a file, where one value may stand for a list of one."""
+        known = [field.name for field in fields(cls)]
+        given = {choose("option", key, known): value for key, value in options.items()}
+        if isinstance(own := given.get("option"), Mapping):
+            given["option"] = [f"{key}={value}" for key, value in own.items()]
+        for key in {"drop", "middlebox", "option"} & given.keys():
+            given[key] = given[key] if isinstance(given[key], list | tuple) else [given[key]]
+        return cls(**given)
+
+    def scenarios(self, protocols: Sequence[str]) -> dict[str, Scenario]:
+        """Each protocol takes those of the options that it has."""
+        common, given = self.scenario(), pairs("option", self.option)
+        known = dict.fromkeys(key for name in protocols for key in contender(name).knobs)
+        if given and not known:
+            raise InputError(f"option {next(iter(given))}: {', '.join(protocols)} has no options")
+        given = {choose("option", key.replace("-", "_"), known): v for key, v in given.items()}
+        return {name: with_options(common, name, given) for name in protocols}
 
     def scenario(self) -> Scenario:
         within("trials", self.trials, 1, 100_000)
@@ -70,10 +97,12 @@ class Conditions:
         if self.initial_window is not None:
             within("initial-window", self.initial_window, 1, 10_000)
         cc = None if self.cc is None else choose("controller", self.cc, CONTROLLERS)
+        suite = plugins.choose_or_plugin("suite", self.suite, SUITES)
+        chosen_suite(options := Options(cc, self.initial_window, suite))
         return Scenario(
             path=self._path(),
-            cpu=choose("CPU profile", self.cpu, Profile.names()),
-            options=Options(cc, self.initial_window, choose("suite", self.suite, SUITES)),
+            cpu=self._profile(),
+            options=options,
             request=round(SIZE.parse("request", self.request, "1B", "500MB")),
             response=round(SIZE.parse("response", self.response, "1B", "500MB")),
             state=choose("state", self.state, STATES),
@@ -85,18 +114,20 @@ class Conditions:
         words = [
             describe_path(scenario.path),
             *([f"{self.loss} loss"] if self._loss() else []),
+            *([f"{self.jitter} jitter"] if self._jitter() else []),
             *(f"drop {which}" for which in self.drop),
             *self.middlebox,
             *(["IPv6"] if self.ipv6 else []),
             *(
                 f"{name.replace('_', ' ')} {value}"
-                for name in ("queue", "mtu", "cc", "initial_window", "suite")
+                for name in ("queue", "mtu", "cc", "initial_window", "suite", "cpu_speed")
                 if (value := getattr(self, name)) != getattr(Conditions, name)
             ),
+            *self.option,
             f"{show_size(scenario.request)} request",
             f"{show_size(scenario.response)} response",
             *([scenario.state] if scenario.state != "known" else []),
-            f"CPU {scenario.cpu}",
+            f"CPU {scenario.profile.name}",
         ]
         return ", ".join(words)
 
@@ -108,19 +139,30 @@ class Conditions:
             up, down = replace(up, delay=rtt // 2), replace(down, delay=rtt - rtt // 2)
         if self.link_trace is not None:
             down = replace(down, rate=_read_trace(FilePath(self.link_trace)))
-        names = [choose("middlebox", name, MIDDLEBOXES) for name in self.middlebox]
-        within("the number of middleboxes", len(names), 0, 16)
+        within("the number of middleboxes", len(self.middlebox), 0, 16)
         mtu = within("mtu", self.mtu, 1280 if self.ipv6 else 576, 65_535)
-        return Path(up, down, mtu, self.ipv6, tuple(MIDDLEBOXES[name][0] for name in names))
+        return Path(up, down, mtu, self.ipv6, tuple(map(_middlebox, self.middlebox)))
 
     def _link(self, link: Link, direction: str) -> Link:
         if self.rate is not None:
             link = replace(link, rate=round(RATE.parse("rate", self.rate, "1kbit", "1Tbit")))
         if self.queue is not None:
             link = replace(link, queue=DropTail(within("queue", self.queue, 0, 1_000_000)))
+        if self._jitter():
+            others = (element for element in link.after if not isinstance(element, Jitter))
+            link = replace(link, after=(*others, Jitter(self._jitter())))
         losses: list[Loss] = [RandomLoss(self._loss())] if self._loss() else []
         losses += self._drops(direction)
         return replace(link, before=(*link.before, AnyOf(tuple(losses)))) if losses else link
+
+    def _profile(self) -> Profile:
+        speed = self.cpu_speed
+        if isinstance(speed, bool) or not (isinstance(speed, Real) and 1e-4 <= speed <= 1e4):
+            raise InputError(f"cpu-speed is {speed!r}, but must be a number from 0.0001 to 10,000")
+        return choose_profile(self.cpu).slowed(1 / speed)
+
+    def _jitter(self) -> int:
+        return round(DURATION.parse("jitter", self.jitter, "0ms", "60s"))
 
     def _loss(self) -> float:
         return float(SHARE.parse("loss", self.loss, "0%", "100%"))
@@ -128,7 +170,7 @@ class Conditions:
     def _drops(self, direction: str) -> list[ScriptedLoss]:
         numbers: defaultdict[bool, set[int]] = defaultdict(set)
         for text in self.drop:
-            if not (match := _DROP.fullmatch("".join(text.lower().split()))):
+            if not (match := _DROP.fullmatch("".join(str(text).lower().split()))):
                 raise InputError(
                     f"drop is {text!r}: write a direction and packets counted from 1, "
                     "such as up:1, down:3,4 or down-data:5"
@@ -138,16 +180,65 @@ class Conditions:
         return [ScriptedLoss(frozenset(found), data_only) for data_only, found in numbers.items()]
 
 
+def pairs(key: str, texts: Sequence[str]) -> dict[str, str]:
+    found = {}
+    for text in texts:
+        name, equals, value = str(text).partition("=")
+        if not equals:
+            raise InputError(f"{key} is {text!r}: write KEY=VALUE")
+        found[name.strip()] = value.strip()
+    return found
+
+
+def with_options(scenario: Scenario, protocol: str, given: Mapping[str, object]) -> Scenario:
+    """With those of the options, as a user wrote them, that this protocol has."""
+    knobs = contender(protocol).knobs
+    own = {key: knobs[key](key, value) for key, value in given.items() if key in knobs}
+    return replace(scenario, options=replace(scenario.options, own=own))
+
+
+def names_profile_file(name: object) -> bool:
+    return str(name).strip().lower() not in Profile.names() and (
+        bool(FilePath(str(name)).suffix) or FilePath(str(name)).is_file()
+    )
+
+
+def choose_profile(name: str) -> Profile:
+    """One of ours by its name, or a user's by its file."""
+    if names_profile_file(name):
+        from experiments.harness.profiles import read_profile  # pydantic is slow to import
+
+        return read_profile(FilePath(name))
+    return Profile.named(choose("CPU profile", name, Profile.names()))
+
+
 def describe_path(path: Path) -> str:
     down, up = _show_rate(path.down.rate), _show_rate(path.up.rate)
     return f"RTT {show_duration(path.rtt)}, " + (down if down == up else f"{down} down, {up} up")
 
 
+def _middlebox(name: str) -> Middlebox:
+    if (name := plugins.choose_or_plugin("middlebox", name, MIDDLEBOXES)) in MIDDLEBOXES:
+        return MIDDLEBOXES[name][0]
+    found: Any = plugins.load(name)
+    if not hasattr(found, "attach"):
+        raise InputError(f"{name} must be a middlebox, with attach(site, up, down)")
+    box: Middlebox = found() if isinstance(found, type) else found
+    return box
+
+
 def _read_trace(path: FilePath) -> Trace:
     try:
-        return Trace.read(path)
+        status = path.stat()
+        return _trace(path, status.st_ino, status.st_mtime_ns, status.st_size)
     except (ValueError, OSError) as error:
         raise InputError(f"link-trace: {error}") from None
+
+
+@lru_cache(32)
+def _trace(path: FilePath, *version: int) -> Trace:
+    """Every point of a sweep names the same few."""
+    return Trace.read(path)
 
 
 def _show_rate(rate: int | Trace) -> str:

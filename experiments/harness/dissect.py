@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 from importlib import import_module
+from pathlib import Path
 
+from scapy.error import Scapy_Exception
 from scapy.layers.dns import DNS
 from scapy.layers.inet import IP, TCP
 from scapy.layers.inet6 import IPv6
 from scapy.packet import Packet
+from scapy.plist import PacketList
+from scapy.utils import rdpcap
 
-from experiments.contenders import contender
+from experiments.contenders import NAMES, contender
+from experiments.harness.errors import InputError
 
 _FLAGS = {"S": "SYN", "F": "FIN", "R": "RST"}
 
@@ -17,6 +22,15 @@ def dissect(protocol: str, data: bytes) -> Packet:
     if layers := contender(protocol).layers:
         import_module(layers)  # which binds them to the protocol's port
     return IP(data) if data[0] >> 4 == 4 else IPv6(data)
+
+
+def read(path: Path) -> PacketList:
+    for layers in filter(None, (contender(name).layers for name in NAMES)):
+        import_module(layers)
+    try:
+        return rdpcap(str(path))
+    except (OSError, Scapy_Exception) as error:
+        raise InputError(f"{path} cannot be read as a capture: {error}") from None
 
 
 def describe(protocol: str, data: bytes) -> str:

@@ -1,6 +1,7 @@
 """Input that a user can correct."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Integral
 from pathlib import Path
@@ -8,6 +9,15 @@ from pathlib import Path
 
 class InputError(ValueError):
     """The command prints the message, and nothing else, and exits with status 2."""
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Say where the bad input was."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error.__cause__
 
 
 def choose(kind: str, name: str, known: Collection[str]) -> str:
@@ -21,7 +31,7 @@ def choose(kind: str, name: str, known: Collection[str]) -> str:
 
 
 def within(key: str, value: int, least: int, most: int) -> int:
-    if not (isinstance(value, Integral) and least <= value <= most):
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= value <= most):
         raise InputError(
             f"{key} is {value!r}, but must be a whole number from {least:,} to {most:,}"
         )

@@ -9,23 +9,37 @@ from experiments.workloads.request import Requester, Service
 from experiments.workloads.visits import Connect, Visit, visit
 from netmodels.path import Path
 from protocols.runtime import SECOND
-from sim import Network, Profile, Seeds, Stalled
+from sim import Host, Network, Profile, Seeds, Stalled
 
 STATES = ("cold", "known", "resumed")
 """The client has only the server's name; or knows the server; or has connected to it before."""
 _LONG = 3600 * SECOND  # longer than any protocol keeps anything
 
 
+class Background(Protocol):
+    """Others who use the path or the server."""
+
+    def launch(self, exchange: "Exchange") -> None:
+        """The server is up, and the scenario's time is zero."""
+
+
 @dataclass(frozen=True)
 class Scenario:
     path: Path = field(default_factory=Path.symmetric)
-    cpu: str = "default"
+    cpu: str | Profile = "default"
     options: Options = field(default_factory=Options)
     request: int = 100
     response: int = 14_000
     state: str = "known"
     """One of `STATES`."""
     timeout: int = 120 * SECOND
+    background: tuple[Background, ...] = ()
+    start: int = 0
+    """How long the background and the path's faults run before the measured connection."""
+
+    @property
+    def profile(self) -> Profile:
+        return Profile.named(self.cpu) if isinstance(self.cpu, str) else self.cpu
 
 
 @dataclass(frozen=True)
@@ -51,6 +65,8 @@ class Outcome:
     client_cpu_s: float
     server_cpu_s: float
     server_peak_bytes: int
+    client_cpu_by_operation: dict[str, float] = field(default_factory=dict, hash=False)
+    server_cpu_by_operation: dict[str, float] = field(default_factory=dict, hash=False)
 
 
 class Observer(Protocol):
@@ -65,24 +81,29 @@ class _NoState(Exception):
 class Exchange:
     def __init__(self, protocol: str, scenario: Scenario, seeds: Seeds = Seeds()) -> None:
         self.protocol, self.scenario, self.seeds = protocol, scenario, seeds
-        self.network = Network(scenario.path, Profile.named(scenario.cpu), seeds, faults=False)
+        self.network = Network(scenario.path, scenario.profile, seeds, faults=False)
         self.client, self.server = self.network.add_client(), self.network.add_server()
+        self._far_hosts = [self.server]
         options = replace(scenario.options, resume=scenario.state == "resumed")
         self.contender = contender(protocol)(options, seeds)
         self.service = Service.draw(seeds.stream("payload"), scenario.request, scenario.response)
+        self.stalled: Stalled | None = None
         self._requester: Requester | None = None
 
     def run(self, *observers: Observer) -> Outcome:
         try:
             connect = self._set_up()
+            self._start_background()
             self._start_measuring()
             for observer in observers:
                 observer.attach(self.network)
             result, received = self._visit(connect, self.scenario.timeout)
         except (Unsupported, _NoState) as why:
+            self.network.settle()
             self._start_measuring()
             return self._outcome("failed" if isinstance(why, _NoState) else "unsupported", str(why))
         except Stalled as why:
+            self.stalled = why
             return self._outcome("failed", str(why))
         if result.complete_s is not None:
             return self._outcome("ok", None, result)
@@ -103,6 +124,7 @@ class Exchange:
         used.serve(server, self.service)
         if self.scenario.state == "cold":
             resolver = self.network.add_server("resolver")
+            self._far_hosts.append(resolver)
             used.serve_name(resolver, server)
             used.prepare_cold(client, resolver.address)
             self.network.run_until_quiet()
@@ -119,13 +141,22 @@ class Exchange:
         used.prepare(client, server.address)
         return connect
 
-    def _start_measuring(self) -> None:
+    def _start_background(self) -> None:
         network = self.network
         network.settle()
         network.start_faults()
+        start = network.clock.now + self.scenario.start
+        for others in self.scenario.background:
+            others.launch(self)
+        if self.scenario.start:
+            network.clock.run(start)
+
+    def _start_measuring(self) -> None:
         self.contender.fallback = None
-        for side in (network.clients, network.servers):
+        for side in (self.network.clients, self.network.servers):
             side.packets = side.bytes = 0
+        for host in self.network.hosts:
+            host.packets = host.bytes = 0
         for host in (self.client, self.server):
             host.cpu.time_by_operation.clear()
             host.memory.peak = host.memory.used
@@ -142,7 +173,7 @@ class Exchange:
             self.client.run(self._requester.close)
 
     def _outcome(self, status: str, reason: str | None, result: Visit | None = None) -> Outcome:
-        used, network = self.contender, self.network
+        used = self.contender
         return Outcome(
             protocol=self.protocol,
             trial=self.seeds.trial,
@@ -156,11 +187,17 @@ class Exchange:
             first_send_s=result.first_send_s if result else None,
             first_byte_s=result.first_byte_s if result else None,
             complete_s=result.complete_s if result else None,
-            packets_up=network.clients.packets,
-            packets_down=network.servers.packets,
-            bytes_up=network.clients.bytes,
-            bytes_down=network.servers.bytes,
+            packets_up=self.client.packets,
+            packets_down=sum(host.packets for host in self._far_hosts),
+            bytes_up=self.client.bytes,
+            bytes_down=sum(host.bytes for host in self._far_hosts),
             client_cpu_s=self.client.cpu.time_by_operation.total() / SECOND,
             server_cpu_s=self.server.cpu.time_by_operation.total() / SECOND,
             server_peak_bytes=self.server.memory.peak,
+            client_cpu_by_operation=_seconds_by_operation(self.client),
+            server_cpu_by_operation=_seconds_by_operation(self.server),
         )
+
+
+def _seconds_by_operation(host: Host) -> dict[str, float]:
+    return {name: time / SECOND for name, time in sorted(host.cpu.time_by_operation.items())}

@@ -6,12 +6,14 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from matplotlib.figure import Figure
 from pandas import DataFrame
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from experiments.harness.claims import Claim
-from experiments.harness.errors import InputError, choose
+from experiments.harness.documents import spell, validate
+from experiments.harness.errors import choose
 from sim import Profile, Seeds
 
+MAX_POINTS = 1_000_000
 Row = dict[str, Any]
 T = TypeVar("T")
 
@@ -49,14 +51,9 @@ class Experiment(Generic[P]):
     summary: Callable[[DataFrame], DataFrame]
     figures: Mapping[str, Callable[[DataFrame], Figure]]
     claims: Callable[[DataFrame], Sequence[Claim]] = lambda _: ()
+    counts_broken: bool = False
+    """Whether the summary and figures get the failed rows of points that raised or never ended."""
 
     def configure(self, quick: bool, settings: Mapping[str, object]) -> P:
-        values = dict(self.quick) if quick else {}
-        for key, value in settings.items():
-            values[choose("parameter", key.replace("-", "_"), self.parameters.model_fields)] = value
-        try:
-            return self.parameters.model_validate(values)
-        except ValidationError as invalid:
-            error = invalid.errors()[0]
-            which = f"{error['loc'][0]} is {error['input']!r}: " if error["loc"] else ""
-            raise InputError(which + error["msg"].removeprefix("Value error, ")) from None
+        changes = spell(settings, self.parameters.model_fields, "parameter")
+        return validate(self.parameters, {**(self.quick if quick else {}), **changes})

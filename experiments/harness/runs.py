@@ -1,110 +1,146 @@
-"""Running experiments into folders, and reading those folders back."""
+"""Running experiments and scenario files into folders."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
-
-from pandas import DataFrame
+from typing import Any
 
 from experiments import catalogue
-from experiments.harness import store, style
-from experiments.harness.claims import Claim
-from experiments.harness.errors import InputError, choose
-from experiments.harness.sweep import count_jobs, sweep
+from experiments.harness import provenance, report, scenarios, store
+from experiments.harness.documents import spell
+from experiments.harness.errors import InputError, choose, make_folder, within
+from experiments.harness.experiment import MAX_POINTS, Experiment, Row
+from experiments.harness.job import Job
+from experiments.harness.journal import Journal
+from experiments.harness.results import Result, load_all
+from experiments.harness.sweep import Sweep
+from experiments.harness.units import DURATION
+from experiments.harness.workers import count_jobs
+from protocols.runtime import SECOND
 
 _DEFAULT_OUT = Path("results", "runs")
 Settings = Mapping[str, object]
 
 
 @dataclass(frozen=True)
-class Result:
-    """A run's folder. All but the manifest is worked out from the stored table."""
+class Means:
+    """How to run a sweep. None of this changes a measurement."""
 
-    folder: Path
-    manifest: store.Manifest
-    table: DataFrame
-    summary: DataFrame
-    claims: list[Claim]
+    jobs: int
+    scheduler: str | None
+    time_limit: float
 
     @classmethod
-    def load(cls, folder: Path) -> "Result":
-        manifest, table = store.read_manifest(folder), store.read_table(folder)
-        experiment = catalogue.experiment(str(manifest.get("experiment")))
-        try:
-            summary, claims = experiment.summary(table), list(experiment.claims(table))
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{folder / store.TABLE} is not as a run wrote it: {error!r}"
-            ) from None
-        return cls(folder, manifest, table, summary, claims)
-
-    def draw(self) -> list[Path]:
-        """Write each figure as PNG and PDF."""
-        paths = []
-        for name, draw in catalogue.experiment(self.manifest["experiment"]).figures.items():
-            with style.styled():
-                figure = draw(self.table)
-            for suffix in (".png", ".pdf"):
-                paths.append(self.folder / (name + suffix))
-                style.save(figure, paths[-1])
-        return paths
+    def of(cls, jobs: int | None, scheduler: str | None, time_limit: str) -> "Means":
+        if scheduler and jobs is not None:
+            raise InputError("give jobs or scheduler, not both: a cluster has its own workers")
+        limit = DURATION.parse("time-limit", time_limit, "10ms", "720h")
+        return cls(count_jobs(jobs), scheduler, float(limit / SECOND))
 
 
-class _Plan:
-    """Making one checks its input and its folder, so that bad input costs no work."""
+class _Run:
+    """Making one checks all of its input, so that bad input costs no work."""
 
-    def __init__(self, name: str, quick: bool, settings: Settings, folder: Path) -> None:
-        self._name, self._folder = name, folder
-        self._experiment = catalogue.experiment(name)
-        self._parameters = self._experiment.configure(quick, settings)
-        self._manifest = store.make_manifest(name, self._parameters)
-        store.claim_folder(folder, self._manifest)
+    def __init__(self, name: str, quick: bool, settings: Settings, means: Means) -> None:
+        experiment: Experiment[Any]
+        if scenarios.names_file(name):
+            parameters = scenarios.read(Path(name), quick, settings)
+            self.name, kind = Path(name).stem, scenarios.NAME
+            experiment = scenarios.experiment(parameters)
+        else:
+            name = kind = catalogue.choose_experiment(name)
+            self.name, experiment = name.replace(":", "-"), catalogue.experiment(name)
+            parameters = experiment.configure(quick, settings)
+        points = experiment.points(parameters)
+        within("the number of points", len(points), 1, MAX_POINTS)
+        described = store.describe_run(kind, parameters)
+        sources = provenance.plugin_sources(described)
+        self.manifest = store.make_manifest(described, sources)
+        job = Job(experiment.measure, parameters, means.time_limit)
+        self.sweep, self._means = Sweep(self.name, job, points, sources), means
+        self._replay = _replay_command(name, quick, settings)
 
-    def run(self, jobs: int) -> Result:
-        rows = sweep(self._name, self._experiment, self._parameters, jobs)
-        store.write(self._folder, self._manifest, rows)
-        result = Result.load(self._folder)
+    def into(self, folder: Path) -> Result:
+        journal, finished = Journal(folder / store.JOURNAL), (folder / store.TABLE).exists()
+        if not finished or journal.broken:
+            if finished:
+                journal.forget_broken()
+            store.write_json(folder / store.MANIFEST, self.manifest)
+            self.sweep.run(journal, self._means.jobs, self._means.scheduler)
+            store.write_table(folder, partial(journal.rows, self.sweep.points, self._replay))
+        if not journal.broken:
+            journal.path.unlink(missing_ok=True)
+        result = Result.load(folder)
         result.draw()
-        store.write_scorecard(self._folder, result.claims)
+        store.write_scorecard(folder, result.claims)
         return result
 
 
-def run(name: str, quick: bool, settings: Settings, jobs: int | None, out: Path | None) -> Result:
-    name, workers = choose("experiment", name, catalogue.EXPERIMENTS), count_jobs(jobs)
-    return _Plan(name, quick, settings, out or _default_folder(name, quick, settings)).run(workers)
+def run(name: str, quick: bool, settings: Settings, means: Means, out: Path | None) -> Result:
+    only = _Run(name, quick, settings, means)
+    return only.into(_claim(out, _default_name(only.name, quick, settings), {"": only}))
+
+
+def replay(name: str, quick: bool, settings: Settings, means: Means, number: int) -> list[Row]:
+    """One point in this process, storing nothing and catching nothing."""
+    sweep = _Run(name, quick, settings, means).sweep
+    point = sweep.points[within("replay", number, 0, len(sweep.points) - 1)]
+    return [point | row for row in sweep.job.rows(point)]
 
 
 def reproduce(
-    papers: Sequence[str], quick: bool, settings: Settings, jobs: int | None, out: Path | None
+    papers: Sequence[str], quick: bool, settings: Settings, means: Means, out: Path | None
 ) -> list[Result]:
     """Each setting goes to the experiments that have such a parameter."""
-    chosen = sorted({choose("paper", paper, catalogue.PAPERS) for paper in papers})
-    names = [name for paper in chosen or catalogue.PAPERS for name in catalogue.PAPERS[paper]]
+    chosen = sorted({choose("paper", paper, catalogue.GROUPS) for paper in papers})
+    names = [name for paper in chosen or catalogue.GROUPS for name in catalogue.GROUPS[paper]]
     fields = {name: catalogue.experiment(name).parameters.model_fields for name in names}
     known = dict.fromkeys(field for found in fields.values() for field in found)
-    settings = {choose("parameter", k.replace("-", "_"), known): v for k, v in settings.items()}
-    out, workers = (
-        out or _default_folder("-".join(chosen) or "all", quick, settings),
-        count_jobs(jobs),
-    )
-    plans = [
-        _Plan(name, quick, {k: v for k, v in settings.items() if k in fields[name]}, out / name)
+    settings = spell(settings, known, "parameter")
+    runs = {
+        name: _Run(name, quick, {k: v for k, v in settings.items() if k in fields[name]}, means)
         for name in names
-    ]
-    results = [plan.run(workers) for plan in plans]
+    }
+    if out and (out / store.MANIFEST).exists():
+        raise InputError(f"{out} holds a different run. Choose another --out, or remove it")
+    out = _claim(out, _default_name("-".join(chosen) or "all", quick, settings), runs)
+    results = {out / name: each.into(out / name) for name, each in runs.items()}
     # From every run in the folder, so that one paper's run does not erase another's rows.
-    store.write_scorecard(out, [claim for result in load_all(out) for claim in result.claims])
-    return results
+    everything = [results.get(found.folder, found) for found in load_all(out)]
+    store.write_scorecard(out, [claim for result in everything for claim in result.claims])
+    report.write(out, everything)
+    return list(results.values())
 
 
-def load_all(folder: Path) -> list[Result]:
-    """The run in a folder, or those in the folders inside it."""
-    inside = sorted(path.parent for path in folder.glob(f"*/{store.MANIFEST}"))
-    whole = (folder / store.MANIFEST).exists() or not inside
-    return [Result.load(path) for path in ([folder] if whole else inside)]
+def _claim(out: Path | None, default: str, runs: Mapping[str, _Run]) -> Path:
+    """The folder for these runs, each at its place inside. None of it holds a different run."""
+
+    def conflicts(folder: Path) -> list[str]:
+        found = {folder / at: store.difference(folder / at, r.manifest) for at, r in runs.items()}
+        return [f"{path} holds a different run, with {why}" for path, why in found.items() if why]
+
+    if out is None:
+        mark = sha256(repr([each.manifest["hashes"] for each in runs.values()]).encode())
+        plain, marked = _DEFAULT_OUT / default, _DEFAULT_OUT / f"{default}-{mark.hexdigest()[:8]}"
+        out = marked if marked.exists() or conflicts(plain) else plain
+    if found := conflicts(out):
+        raise InputError(f"{found[0]}. Choose another --out, or remove it")
+    for place in runs:
+        make_folder("out", out / place)
+    return out
 
 
-def _default_folder(name: str, quick: bool, settings: Settings) -> Path:
+def _default_name(name: str, quick: bool, settings: Settings) -> str:
     changes = sha256(repr(sorted(settings.items())).encode()).hexdigest()[:8] if settings else ""
-    return _DEFAULT_OUT / "-".join(filter(None, [name, "quick" if quick else "", changes]))
+    return "-".join(filter(None, [name.strip(".") or "run", "quick" if quick else "", changes]))
+
+
+def _replay_command(name: str, quick: bool, settings: Settings) -> str:
+    words = ["firstflight", "run", name, *["--quick"] * quick]
+    for key, value in settings.items():
+        values = value if isinstance(value, list | tuple) else [value]
+        words += ["--set", f"{key}={','.join(map(str, values))}"]
+    return shlex.join([*words, "--replay"])

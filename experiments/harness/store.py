@@ -1,53 +1,98 @@
-"""A run's folder: `manifest.json`, `trials.csv`, `scorecard.json` and the figures."""
+"""A run's folder: `manifest.json`, `trials.csv`, `scorecard.json` and the figures.
 
+A file appears whole or not at all. The manifest comes first and the table last, so a folder with
+only the first is a run that was stopped.
+"""
+
+import csv
 import json
+import os
 import platform
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pandas as pd
 
+from experiments.harness import provenance
 from experiments.harness.claims import Claim
-from experiments.harness.errors import InputError, make_folder
+from experiments.harness.errors import InputError
 from experiments.harness.experiment import Parameters, Row
 
 FORMAT = 1
 MANIFEST, TABLE, SCORECARD = "manifest.json", "trials.csv", "scorecard.json"
-_LIBRARIES = ("cryptography", "matplotlib", "numpy", "pandas", "pynacl", "simpy")
+JOURNAL = "progress.jsonl"
+_LIBRARIES = ("aioquic", "cryptography", "matplotlib", "numpy", "pandas", "pynacl", "simpy")
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how text starts that a spreadsheet would run
+_DIFFERENCES = {
+    "parameters": "other parameters",
+    "files": "another profile, trace or input file",
+    "plugins": "other plug-in code",
+    "code": "other firstflight code",
+}
 
 Manifest = dict[str, Any]
 
 
-def make_manifest(experiment: str, parameters: Parameters) -> Manifest:
+def describe_run(experiment: str, parameters: Parameters) -> Manifest:
     return {
-        "format": FORMAT,
         "experiment": experiment,
-        "version": version("firstflight"),
         "seed": parameters.seed,
         "parameters": parameters.model_dump(mode="json", exclude={"seed"}),
+    }
+
+
+def make_manifest(run: Manifest, sources: Mapping[str, bytes]) -> Manifest:
+    return {
+        "format": FORMAT,
+        "version": version("firstflight"),
+        **run,
+        "hashes": provenance.hashes(run, sources),
         "libraries": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
     }
 
 
-def claim_folder(folder: Path, manifest: Manifest) -> None:
-    """Make sure, before any work, that writing here destroys no other run."""
-    if (folder / MANIFEST).exists() or (folder / TABLE).exists():
-        found = read_manifest(folder)
-        if any(found.get(key) != manifest[key] for key in ("experiment", "seed", "parameters")):
-            raise InputError(f"{folder} holds a different run. Choose another --out, or remove it")
-    make_folder("out", folder)
+def difference(folder: Path, manifest: Manifest) -> str | None:
+    """How the run in a folder differs from this one. None if it does not, or there is none."""
+    if not any((folder / name).exists() for name in (MANIFEST, TABLE, JOURNAL)):
+        return None
+    found, ours = read_manifest(folder).get("hashes"), manifest["hashes"]
+    if not isinstance(found, dict):
+        return _DIFFERENCES["code"]
+    return next((why for key, why in _DIFFERENCES.items() if found.get(key) != ours[key]), None)
 
 
-def write(folder: Path, manifest: Manifest, rows: Sequence[Row]) -> None:
-    _write_json(folder / MANIFEST, manifest)
-    pd.DataFrame(rows).to_csv(folder / TABLE, index=False, lineterminator="\n")
+def write_table(folder: Path, rows: Callable[[], Iterable[Row]]) -> None:
+    """`rows` is called twice, so that a million of them need not be held at once."""
+    columns = list(dict.fromkeys(column for row in rows() for column in row))
+    with replacing(folder / TABLE) as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows())
 
 
 def write_scorecard(folder: Path, claims: Sequence[Claim]) -> None:
-    _write_json(folder / SCORECARD, [asdict(claim) for claim in claims])
+    write_json(folder / SCORECARD, [asdict(claim) for claim in claims])
+
+
+def write_json(path: Path, value: object) -> None:
+    with replacing(path) as file:
+        print(json.dumps(value, indent=2, ensure_ascii=False), file=file)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -63,12 +108,21 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def read_table(folder: Path) -> pd.DataFrame:
+def read_table(folder: Path, without: Iterable[int] = ()) -> pd.DataFrame:
+    """`without` are rows to leave out, so that they have no say in the columns' types."""
+    if not (folder / TABLE).exists():
+        raise InputError(f"the run in {folder} was stopped. The same command will finish it")
     try:
-        return pd.read_csv(folder / TABLE)
+        table = pd.read_csv(
+            folder / TABLE, dtype={"label": str}, keep_default_na=False, na_values=[""],
+            skiprows=[row + 1 for row in without], low_memory=False,
+        )  # fmt: skip
     except ValueError as error:
         raise InputError(f"{folder / TABLE} is not a table that a run wrote: {error}") from None
+    return table.replace(f"^'(?={_FORMULA.pattern})", "", regex=True)
 
 
-def _write_json(path: Path, value: object) -> None:
-    path.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", "utf-8")
+def _cell(value: object) -> object:
+    if isinstance(value, str) and _FORMULA.match(value):
+        return f"'{value}"
+    return None if value != value else value  # NaN

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
+from zlib import crc32
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -29,6 +31,7 @@ _LOOKS = {
     "utls": ("#b8a900", ">"),
     "turbotls": ("#e69f00", "*"),
 }
+_SPARE = ("#aa4499", "#117733", "#661100", "#44aa99", "#999933")
 INK, FAINT, FAILURE = "#222222", "#dddddd", "#c1272d"
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7")
 """For series that are not protocols."""
@@ -36,11 +39,17 @@ _FORMATS = (".png", ".pdf", ".svg")
 
 
 def colour(protocol: str) -> str:
-    return _LOOKS[protocol][0]
+    return _look(protocol)[0]
 
 
 def marker(protocol: str) -> str:
-    return _LOOKS[protocol][1]
+    return _look(protocol)[1]
+
+
+def _look(protocol: str) -> tuple[str, str]:
+    """A plug-in's follows from its name, so it too is the same in every figure."""
+    mark = crc32(protocol.encode())
+    return _LOOKS.get(protocol) or (_SPARE[mark % len(_SPARE)], "1234+H8"[mark % 7])
 
 
 def ink_on(background: str) -> str:
@@ -82,6 +91,18 @@ def check_destination(path: Path) -> None:
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"plot is {str(path)!r}: its name must end in {', '.join(_FORMATS)}")
     make_folder("plot", path.parent)
+
+
+def png(figure: Figure) -> bytes:
+    with styled():
+        figure.savefig(out := BytesIO(), dpi=110)
+    return out.getvalue()
+
+
+def shown(figure: Figure) -> Figure:
+    """Jupyter shows it, though pyplot never knew of it."""
+    figure._repr_png_ = lambda: png(figure)  # type: ignore[attr-defined]
+    return figure
 
 
 def save(figure: Figure, path: Path) -> None:

@@ -1,35 +1,70 @@
-"""Measuring every point of an experiment, on as many cores as are asked for."""
+"""Measuring the points that a journal lacks, here or on workers."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+import sys
+from collections import deque
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
 from functools import partial
 
-from experiments.harness.errors import within
-from experiments.harness.experiment import Experiment, P, Row
+from experiments.harness import cluster, workers
+from experiments.harness.experiment import Row
+from experiments.harness.job import Job, Task, broken
+from experiments.harness.journal import Journal
 from experiments.harness.progress import progress
-from sim import Seeds
+
+_AHEAD = 4  # tasks for each worker, so that none waits for the next
+_Lines = Generator[str, None, None]
 
 
-def count_jobs(jobs: int | None) -> int:
-    return (os.cpu_count() or 1) if jobs is None else within("jobs", jobs, 1, 256)
+@dataclass(frozen=True)
+class Sweep:
+    title: str
+    job: Job
+    points: Sequence[Row]
+    sources: Mapping[str, bytes]
+    """The plug-ins' files."""
+
+    def run(self, journal: Journal, jobs: int, scheduler: str | None) -> None:
+        tasks = deque(task for task in enumerate(self.points) if task[0] not in journal.lines)
+        total, done = len(self.points), len(self.points) - len(tasks)
+        if scheduler:
+            lines = _spread(partial(cluster.remote, self.job, scheduler, self.sources), tasks)
+        elif jobs > 1:
+            lines = _spread(partial(workers.local, self.job, min(jobs, len(tasks))), tasks)
+        else:
+            lines = (self.job(task) for task in tasks)
+        try:
+            with closing(lines):
+                journal.record(progress(lines, self.title, total, done))
+        except (KeyboardInterrupt, OSError):
+            stored = f"{len(journal.lines):,} of {total:,} points are stored"
+            print(f"{self.title}: {stored}. The same command goes on from there.", file=sys.stderr)
+            raise
 
 
-def sweep(name: str, experiment: Experiment[P], parameters: P, jobs: int) -> list[Row]:
-    """The rows are in the order of the points, whichever worker finishes first."""
-    points, work = experiment.points(parameters), partial(_measure, experiment.measure, parameters)
-
-    def gather(results: Iterable[list[Row]]) -> list[Row]:
-        return [row for rows in progress(results, name, len(points)) for row in rows]
-
-    if jobs == 1:
-        return gather(map(work, points))
-    with ProcessPoolExecutor(min(jobs, len(points))) as pool:
-        return gather(pool.map(work, points))
-
-
-def _measure(
-    measure: Callable[[P, Row, Seeds], Sequence[Row]], parameters: P, point: Row
-) -> list[Row]:
-    seeds = Seeds(parameters.seed, point.get("trial", 0))
-    return [point | row for row in measure(parameters, point, seeds)]
+def _spread(
+    hire: Callable[[], AbstractContextManager[workers.Workers]],
+    tasks: deque[Task],
+    singly: bool = False,
+) -> _Lines:
+    """When a worker dies, all that was under way is tried singly, to find what killed it."""
+    while tasks:
+        running: dict[Future[str], Task] = {}
+        with hire() as hired:
+            most = 1 if singly else _AHEAD * hired.count
+            try:
+                while tasks or running:
+                    while tasks and len(running) < most:
+                        running[hired.submit(tasks[0])] = tasks[0]
+                        tasks.popleft()
+                    for future in wait(running, return_when=FIRST_COMPLETED).done:
+                        yield future.result()
+                        del running[future]
+            except hired.death:
+                pass
+        if singly:
+            yield from (broken(task, "its worker process died") for task in running.values())
+        else:
+            yield from _spread(hire, deque(running.values()), singly=True)

@@ -22,13 +22,20 @@ class Dimension:
     example: str
 
     def parse(self, key: str, text: str, least: str, most: str) -> Fraction:
-        value = self._read(key, str(text).strip())
-        if not self._read(key, least) <= value <= self._read(key, most):
+        value = self.read(key, str(text))
+        if not self.read(key, least) <= value <= self.read(key, most):
             raise InputError(f"{key} is {text}, but must be from {least} to {most}")
         return value
 
-    def _read(self, key: str, text: str) -> Fraction:
-        if not (match := _QUANTITY.fullmatch(text)):
+    def reads(self, text: str) -> bool:
+        try:
+            self.read("", text)
+        except InputError:
+            return False
+        return True
+
+    def read(self, key: str, text: str) -> Fraction:
+        if not (match := _QUANTITY.fullmatch(text.strip())):
             raise InputError(
                 f"{key} is {text!r}: write a number and a unit, such as {self.example}"
             )
@@ -47,6 +54,7 @@ class Dimension:
 
 
 _TIMES = {"ns": 1, "us": US, "µs": US, "μs": US, "ms": MS, "s": SECOND, "sec": SECOND}
+_TIMES |= {"usec": US, "msec": MS, "second": SECOND, "seconds": SECOND}
 DURATION = Dimension({**_TIMES, "min": 60 * SECOND, "h": 3600 * SECOND}, "ms", "100ms or 0.1s")
 RATE = Dimension(
     {

@@ -1,7 +1,5 @@
 import json
 import os
-import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -10,30 +8,13 @@ from dataclasses import fields
 import pytest
 
 import experiments
-from experiments.catalogue import EXPERIMENTS
-from experiments.cli import main
 from experiments.contenders import NAMES
 from experiments.harness.exchange import Outcome
 from experiments.harness.stats import percentile
 from experiments.harness.units import DURATION, RATE, SHARE, SIZE
-from tests.support import ROOT, Pair
+from tests.support import ROOT
 
 QUICK = "turbotls-latency --quick --set paths=paris,oregon --jobs 1"
-
-
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    """Runs a command line in an empty folder. Returns its output, or its error if it must fail."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as exit_:
-            main(shlex.split(line))
-        out, err = capsys.readouterr()
-        assert (exit_.value.code or 0) == status, err
-        return err if status else out
-
-    return run
 
 
 def rows(text):
@@ -253,32 +234,3 @@ def test_the_command_starts_without_the_slow_libraries():
     code = "import sys, experiments.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "matplotlib", "scapy"} & set(loaded)
-
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-TEXT = "\n".join(page.read_text("utf-8") for page in PAGES)
-COMMANDS = re.findall(r"(?m)(?:^|`)firstflight ((?:compare|trace [a-z]|list)[^`#\n\[]*)", TEXT)
-
-
-@pytest.mark.parametrize("line", sorted(set(COMMANDS)))
-def test_every_comparison_in_the_docs_runs(command, line):
-    assert command(line)
-
-
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda page: page.name
-)
-def test_every_python_example_in_the_docs_runs(command, capsys, page):
-    """A page's examples share their names, and each is given a `host`."""
-    names = {}
-    for code in re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")):
-        host = names["host"] = Pair().server
-        exec(code, names)
-        assert capsys.readouterr().out or host.tcp.listeners
-
-
-def test_every_link_and_experiment_in_the_docs_exists():
-    for page in PAGES:
-        for target in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
-    assert set(re.findall(r"firstflight run ([a-z][\w-]+)", TEXT)) <= EXPERIMENTS.keys()

@@ -1,5 +1,6 @@
 """McTiny: fast high-confidence post-quantum key erasure for tiny network servers (2020)."""
 
+TITLE = "McTiny"
 EXPERIMENTS = {
     "mctiny-packets": ("packets", "Table 1: the packets of a key exchange, and the key they give"),
     "mctiny-transfers": ("transfers", "Figures 2 to 4: a megabyte by CUBIC, BBR and McTiny"),

@@ -1,5 +1,6 @@
 """MinimaLT: Minimal-latency Networking Through Better Security (CCS 2013)."""
 
+TITLE = "MinimaLT"
 EXPERIMENTS = {
     "minimalt-headers": ("headers", "Table 1: the bytes of each header, and of a puzzle"),
     "minimalt-serial": ("serial", "Figure 6: one connection after another, against latency"),

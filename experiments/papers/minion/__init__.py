@@ -1,5 +1,6 @@
 """Minion: unordered delivery in TCP and TLS (Nowlan, Tiwari, Iyengar, Amin, Ford; NSDI 2012)."""
 
+TITLE = "Minion"
 EXPERIMENTS = {
     "minion-progress": ("progress", "Figure 2a: bytes delivered over time, through loss"),
     "minion-latency-tax": ("latency_tax", "Figure 2b: how late records arrive"),

@@ -1,5 +1,6 @@
 """The slides on tcpcrypt (Bittau, Hamburg, Handley, Mazières and Boneh, 2010)."""
 
+TITLE = "tcpcrypt"
 EXPERIMENTS = {
     "tcpcrypt-connect": ("connect", "The table of connect times on a LAN"),
     "tcpcrypt-rates": ("rates", "Connections, authentications and requests a second"),

@@ -1,0 +1,83 @@
+"""Workers of a Dask cluster. They need the same firstflight; plug-ins are sent to them."""
+
+import operator
+import pickle
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from uuid import uuid4
+
+from experiments.harness.errors import InputError
+from experiments.harness.job import Job, Task
+from experiments.harness.provenance import code_hash
+from experiments.harness.workers import Workers
+
+_PATIENCE = 20  # seconds, for the scheduler and then for a worker
+
+
+@contextmanager
+def remote(job: Job, address: str, sources: Mapping[str, bytes]) -> Iterator[Workers]:
+    try:
+        import cloudpickle
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError("scheduler needs Dask: install firstflight[cluster]") from None
+    try:
+        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"scheduler {address!r} cannot be reached: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE)
+        except TimeoutError:
+            raise InputError(f"scheduler {address!r} has no workers") from None
+        # Only the standard library is named in a task, so the scheduler needs nothing of ours.
+        packed = pickle.dumps(_Parcel(code_hash(), sources, cloudpickle.dumps(job)))
+        parcel, executor = client.submit(pickle.loads, packed), client.get_executor(pure=False)
+        try:
+            threads = sum(client.nthreads().values())
+            yield Workers(partial(executor.submit, operator.call, parcel), threads, KilledWorker)
+        except ModuleNotFoundError as error:
+            raise InputError(f"a worker lacks what this run needs: {error}") from None
+        except CancelledError:
+            raise InputError(f"scheduler {address!r} was lost") from None
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    """A job that is opened by each worker that meets it, one that joins late too."""
+
+    code: str
+    sources: Mapping[str, bytes]
+    job: bytes
+    name: str = field(default_factory=lambda: uuid4().hex)
+
+    def __call__(self, task: Task) -> str:
+        with _opening:
+            if self.name not in _opened:
+                _opened.clear()
+                _opened[self.name] = self._open()
+            job, _ = _opened[self.name]
+        return job(task)
+
+    def _open(self) -> tuple[Job, object]:
+        if code_hash() != self.code:
+            raise InputError("a worker has other firstflight code. Install the same on each")
+        folder = tempfile.TemporaryDirectory(prefix="firstflight-")
+        for name, source in self.sources.items():
+            (path := Path(folder.name, name)).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(source)
+            module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+            sys.modules.pop(module, None)  # an earlier run's
+        sys.path.insert(0, folder.name)
+        return pickle.loads(self.job), folder
+
+
+_opening = threading.Lock()
+_opened: dict[str, tuple[Job, object]] = {}  # a job's folder lasts as long as its entry

@@ -1,0 +1,70 @@
+"""Measuring one point, in whatever process. A fault in it becomes a row."""
+
+import ctypes
+import json
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from experiments.harness.errors import InputError
+from sim import Seeds
+
+if TYPE_CHECKING:
+    from experiments.harness.experiment import Row
+
+Task = tuple[int, "Row"]
+"""A point, after its place in the sweep."""
+
+
+class Overdue(BaseException):
+    """Not an `Exception`, so that the code which it interrupts does not swallow it."""
+
+
+@dataclass(frozen=True)
+class Job:
+    measure: Callable[[Any, "Row", Seeds], Sequence["Row"]]
+    parameters: Any
+    time_limit: float
+    """For one point, in seconds by the wall clock."""
+
+    def rows(self, point: "Row") -> Sequence["Row"]:
+        with _limited(self.time_limit):
+            seeds = Seeds(self.parameters.seed, point.get("trial", 0))
+            return list(self.measure(self.parameters, point, seeds))
+
+    def __call__(self, task: Task) -> str:
+        """A line for the journal."""
+        number, point = task
+        try:
+            return json.dumps({"point": number, "rows": self.rows(point)}, default=_plain)
+        except InputError:
+            raise
+        except Overdue:
+            return broken(task, f"it had not ended at the time limit of {self.time_limit:g} s")
+        except (Exception, SystemExit) as error:
+            return broken(task, f"{type(error).__name__}: {error}")
+
+
+def broken(task: Task, reason: str) -> str:
+    return json.dumps({"point": task[0], "broken": " ".join(reason.split())[:500]})
+
+
+def _plain(value: Any) -> object:
+    return value.item() if hasattr(value, "item") else str(value)  # numpy's scalars have `item`
+
+
+@contextmanager
+def _limited(seconds: float) -> Iterator[None]:
+    """A signal would not do: only the main thread gets one, and Dask works in others."""
+    thread = ctypes.c_ulong(threading.get_ident())
+    interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
+    alarm = threading.Timer(seconds, interrupt, (thread, ctypes.py_object(Overdue)))
+    alarm.daemon = True
+    alarm.start()
+    try:
+        yield
+    finally:
+        alarm.cancel()
+        alarm.join()

@@ -1,0 +1,121 @@
+"""A stored run. All but its manifest and table is worked out from those two."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from matplotlib.figure import Figure
+from pandas import DataFrame
+
+from experiments import catalogue
+from experiments.harness import documents, report, scenarios, store, style
+from experiments.harness.claims import Claim
+from experiments.harness.errors import InputError
+from experiments.harness.experiment import Experiment
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    folder: Path
+    manifest: store.Manifest
+    table: DataFrame
+
+    @classmethod
+    def load(cls, folder: Path) -> "Result":
+        return cls(folder, store.read_manifest(folder), store.read_table(folder))
+
+    @property
+    def title(self) -> str:
+        name = str(self.manifest.get("experiment"))
+        return str(self.manifest["parameters"]["title"]) if name == scenarios.NAME else name
+
+    @cached_property
+    def broken(self) -> DataFrame:
+        """The rows of points that raised or never ended."""
+        table = self.table
+        return table[table["replay"].notna()] if "replay" in table else table[:0]
+
+    @property
+    def warning(self) -> str:
+        if self.broken.empty:
+            return ""
+        first = self.broken.iloc[0]
+        fate = "count as failures" if self._experiment.counts_broken else "are left out"
+        return (
+            f"{len(self.broken):,} of {len(self.table):,} rows are of points that broke, and "
+            f"{fate}. The first: {first['reason']}. To see it again: {first['replay']}"
+        )
+
+    @cached_property
+    def summary(self) -> DataFrame:
+        found = self._apply(self._experiment.summary)
+        return DataFrame() if found is None else found
+
+    @cached_property
+    def claims(self) -> list[Claim]:
+        """None is judged on a table with holes in it."""
+        return list(self._apply(self._experiment.claims) or ()) if self.broken.empty else []
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        with style.styled():
+            drawn = {name: self._apply(draw) for name, draw in self._experiment.figures.items()}
+            figures = {name: style.shown(figure) for name, figure in drawn.items() if figure}
+            if left_out := len(self.table) - len(self._usable):
+                for figure in figures.values():
+                    note = f"{left_out:,} points broke, and are left out"
+                    figure.text(0.005, 0.005, note, color=style.FAILURE, size=8)
+        return figures
+
+    def draw(self) -> list[Path]:
+        """Write each figure as PNG and PDF."""
+        paths = []
+        for name, figure in self.figures.items():
+            for suffix in (".png", ".pdf"):
+                paths.append(self.folder / (name + suffix))
+                style.save(figure, paths[-1])
+        del self.__dict__["figures"]  # a whole reproduction's would fill the memory
+        return paths
+
+    def __repr__(self) -> str:
+        return f"<Result {self.title!r}: {len(self.table):,} rows in {self.folder}>"
+
+    def _repr_html_(self) -> str:
+        return report.section(self, {name: style.png(f) for name, f in self.figures.items()})
+
+    @cached_property
+    def _experiment(self) -> Experiment[Any]:
+        """Only this imports a plug-in, so a table can be read without it."""
+        if (name := str(self.manifest.get("experiment"))) == scenarios.NAME:
+            stored = self.manifest.get("parameters", {})
+            return scenarios.experiment(documents.validate(scenarios.Plan, stored))
+        return catalogue.experiment(name)
+
+    @cached_property
+    def _usable(self) -> DataFrame:
+        if self.broken.empty or self._experiment.counts_broken:
+            return self.table
+        return store.read_table(self.folder, without=self.broken.index)
+
+    def _apply(self, view: Callable[[DataFrame], T]) -> T | None:
+        try:
+            return view(self._usable)
+        except (LookupError, TypeError, ValueError) as error:
+            if not self.broken.empty:
+                return None
+            if self.manifest["experiment"] not in (*catalogue.EXPERIMENTS, scenarios.NAME):
+                raise  # a plug-in's author needs the traceback
+            raise InputError(
+                f"{self.folder / store.TABLE} is not as a run wrote it: {error!r}"
+            ) from error
+
+
+def load_all(folder: Path) -> list[Result]:
+    """The run in a folder, or the finished ones in the folders inside it."""
+    inside = sorted(path.parent for path in folder.glob(f"*/{store.TABLE}"))
+    whole = (folder / store.MANIFEST).exists() or not inside
+    return [Result.load(path) for path in ([folder] if whole else inside)]

@@ -1,0 +1,230 @@
+"""Reading a scenario file into a `Plan`: each key in its one spelling, and `--set` applied.
+
+This checks the file's shape. `grid` checks its values, at every point of the sweep.
+"""
+
+import os
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from math import prod
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from experiments import catalogue
+from experiments.contenders import NAMES, choose_protocol, contender
+from experiments.harness import documents, plugins
+from experiments.harness.conditions import names_profile_file
+from experiments.harness.documents import plain, spell
+from experiments.harness.errors import InputError, choose, naming
+from experiments.harness.experiment import MAX_POINTS, Parameters
+
+Values = dict[str, Any]
+MAX_CELLS, MAX_AXES, MAX_PROTOCOLS = 10_000, 6, 40
+QUICK_TRIALS = 3
+SECTIONS = {
+    "": ("cpu", "cpu_speed"),
+    "workload": ("request", "response", "state", "start", "timeout"),
+    "path": (
+        "preset", "rtt", "rate", "queue", "mtu", "ipv6", "loss", "jitter", "drop", "link_trace",
+        "middleboxes",
+    ),
+    "options": ("cc", "initial_window", "suite"),
+}  # fmt: skip
+"""Their keys are all different, so a plan holds them in one table."""
+FLOW = ("kind", "count", "direction", "rate", "cc", "start", "stop")
+ATTACKER = ("attack", "bandwidth", "cores", "start", "stop")
+PLOTS = {
+    "complete_s": "Time to the last byte",
+    "first_byte_s": "Time to the first byte",
+    "first_send_s": "Time until the request leaves",
+    "client_cpu_s": "Client's CPU time",
+    "server_cpu_s": "Server's CPU time",
+    "server_peak_bytes": "Server's peak memory",
+    "bytes_up": "Sent by the client",
+    "bytes_down": "Sent by the server",
+    "packets_up": "Client's packets",
+    "packets_down": "Server's packets",
+}
+_HEAD = ("format", "title", "trials", "seed", "plot")
+_Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+
+
+class Entrant(documents.Table):
+    name: str
+    label: _Text
+    options: Values
+
+
+class Plan(Parameters):
+    format: Literal[1] = 1
+    title: _Text
+    protocols: list[Entrant]
+    trials: int = Field(1, ge=1, le=100_000, strict=True)
+    plot: Annotated[str, BeforeValidator(lambda name: choose("plot", name, PLOTS))] = "complete_s"
+    settings: Values
+    """The keys of `SECTIONS`, and the protocols' own options."""
+    flows: list[Values] = Field(max_length=20)
+    attacker: Values
+    sweep: dict[str, list[Any]]
+    """By a key of `settings`, or one such as `flows.count` or `attacker.bandwidth`."""
+
+    @property
+    def cells(self) -> int:
+        return prod(map(len, self.sweep.values()))
+
+
+def names_file(name: str) -> bool:
+    if plugins.is_plugin(name) or name.strip().lower() in catalogue.EXPERIMENTS:
+        return False
+    return bool(Path(name).suffix) or Path(name).is_file()
+
+
+def read(path: Path, quick: bool, changes: Mapping[str, object]) -> Plan:
+    with naming(str(path)):
+        plugins.search(path.parent)
+        draft = _Draft(path, documents.read(path), changes)
+        plan = documents.validate(Plan, draft.values)
+        if quick:
+            plan = plan.model_copy(update={"trials": min(plan.trials, QUICK_TRIALS)})
+        for count, limit, what in (
+            (len(plan.sweep), MAX_AXES, "axes"),
+            (plan.cells, MAX_CELLS, "combinations of its axes"),
+            (plan.cells * len(plan.protocols) * plan.trials, MAX_POINTS, "trials in all"),
+        ):
+            if count > limit:
+                raise InputError(f"the sweep has {count:,} {what}, and the limit is {limit:,}")
+        return plan
+
+
+class _Draft:
+    def __init__(self, path: Path, document: Values, changes: Mapping[str, object]) -> None:
+        self._folder = path.parent
+        changes = {plain(key): value for key, value in changes.items()}
+        tables = (*SECTIONS.keys() - {""}, "flows", "attacker", "sweep")
+        top = _section("", document, (*_HEAD, "protocols", *SECTIONS[""], *sorted(tables)))
+        named = changes.pop("protocols", top.get("protocols", list(NAMES)))
+        entrants = _entrants(_split(named) if isinstance(named, str) else named)
+        knobs = [key for entrant in entrants for key in contender(entrant["name"]).knobs]
+        self._sections = SECTIONS | {"options": (*SECTIONS["options"], *dict.fromkeys(knobs))}
+        settings = {key: top[key] for key in SECTIONS[""] if key in top}
+        for name in list(SECTIONS)[1:]:
+            settings |= _section(name, top.get(name, {}), self._sections[name])
+        self.values: Values = {key: top[key] for key in _HEAD if key in top} | {
+            "title": top.get("title", path.stem),
+            "protocols": entrants,
+            "settings": {key: self._located(key, value) for key, value in settings.items()},
+            "flows": [_section("flows", flow, FLOW) for flow in _listed(top.get("flows", []))],
+            "attacker": _section("attacker", top.get("attacker", {}), ATTACKER),
+            "sweep": {},
+        }
+        with naming("[sweep]"):
+            for key, values in _flattened(_table("sweep", top.get("sweep", {}))):
+                self._add_axis(self._key(key), _listed(values))
+        for key, value in changes.items():
+            with naming("set"):
+                self._change(self._key(key, _HEAD), value)
+
+    def _key(self, written: str, others: Collection[str] = ()) -> str:
+        section, _, key = plain(written).rpartition(".")
+        if section in self._sections and section:
+            return choose("key", key, self._sections[section])
+        dotted = [f"flows.{key}" for key in FLOW] + [f"attacker.{key}" for key in ATTACKER]
+        settings = [key for keys in self._sections.values() for key in keys]
+        found = choose("key", plain(written), (*others, *settings, *dotted))
+        if found in dotted and not self.values[table := found.split(".")[0]]:
+            raise InputError(f"{found} needs a table named {table}")
+        return found
+
+    def _add_axis(self, key: str, values: list[Any]) -> None:
+        if key in self.values["sweep"]:
+            raise InputError(f"{key} is given twice")
+        if not values:
+            raise InputError(f"{key} has no values")
+        self.values["sweep"][key] = [self._located(key, value) for value in values]
+
+    def _change(self, key: str, value: object) -> None:
+        """A list, or text with commas, is an axis. A file's name starts where the command ran."""
+        if key in _HEAD:
+            self.values[key] = value if key == "title" else _typed(value)
+            return
+        several = _split(value) if isinstance(value, str) and key != "drop" else _listed(value)
+        if not (values := list(map(_typed, several))):
+            raise InputError(f"{key} has no values")
+        table, _, inner = key.rpartition(".")
+        if len(values) > 1 or key in self.values["sweep"]:
+            self.values["sweep"][key] = values
+        else:
+            for each in _listed(self.values[table or "settings"]):
+                each[inner] = values[0]
+
+    def _located(self, key: str, value: object) -> object:
+        """A file that the scenario names is beside it."""
+        if key == "link_trace" or (key == "cpu" and names_profile_file(value)):
+            return os.path.normpath(self._folder / str(value).strip())
+        return value
+
+
+def _entrants(given: object) -> list[Values]:
+    if not 1 <= len(entries := _listed(given)) <= MAX_PROTOCOLS:
+        raise InputError(f"protocols must name from 1 to {MAX_PROTOCOLS}")
+    found: dict[str, Values] = {}
+    for entry in entries:
+        table = entry if isinstance(entry, dict) else {"name": entry}
+        if (name := {plain(key): value for key, value in table.items()}.get("name")) is None:
+            raise InputError('each table in protocols needs a name, such as name = "tls13"')
+        adapter = contender(name := choose_protocol(name))
+        with naming(f"protocol {name}"):
+            options = spell(table, ("name", "label", *SECTIONS["options"], "state", *adapter.knobs))
+        del options["name"]
+        label = options.pop("label", None)
+        if label is None:
+            label = ", ".join([adapter.title, *(f"{k} {v}" for k, v in options.items())])
+        if str(label) in found:
+            raise InputError(f"two protocols have the label {label!r}. Give each its own")
+        found[str(label)] = {"name": name, "label": str(label), "options": options}
+    return list(found.values())
+
+
+def _section(name: str, given: object, keys: Collection[str]) -> Values:
+    homes = SECTIONS | {"": (*_HEAD, "protocols", *SECTIONS[""])}
+    table = _table(name, given)
+    for key in map(plain, table):
+        if key not in keys and (home := [where for where in homes if key in homes[where]]):
+            place = f"under [{home[0]}]" if home[0] else "at the top, above the first [table]"
+            raise InputError(f"{key} belongs {place}")
+    if not name:
+        return spell(table, keys)
+    with naming(f"[{name}]"):
+        return spell(table, keys)
+
+
+def _table(name: str, given: object) -> Values:
+    if not isinstance(given, dict):
+        raise InputError(f"{name} is {given!r}, but must be a table: [{name}], with keys below it")
+    return given
+
+
+def _flattened(table: Values) -> Iterator[tuple[str, object]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from ((f"{key}.{inner}", values) for inner, values in value.items())
+        else:
+            yield key, value
+
+
+def _listed(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _split(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",")]
+
+
+def _typed(value: object) -> object:
+    """`--set` gives text, in which a number or a truth value is written as in TOML."""
+    try:
+        return tomllib.loads(f"value = {value}")["value"] if isinstance(value, str) else value
+    except ValueError:
+        return value
