@@ -12,7 +12,7 @@ from protocols.codec import split
 from protocols.minion.datagrams import DatagramTransport
 from protocols.minion.sequencing import Sequencer
 from protocols.runtime import Runtime
-from protocols.streams import BaseProtocol
+from protocols.streams import BaseProtocol, OnSend
 
 HEADER = Struct("!HHI?7x")
 STREAMS = _SEQUENCE_SPACE = 1 << 16
@@ -45,7 +45,7 @@ class Mstcp(Sequencer[MultistreamProtocol]):
                 *_, last = HEADER.unpack_from(chunk)
                 self._application.chunk_received(stream, chunk[HEADER.size :], last)
 
-    def send(self, stream: int, message: bytes) -> None:
+    def send(self, stream: int, message: bytes, on_send: OnSend = None) -> None:
         """ms_sendmsg. Either end may use any stream, without opening it."""
         if not 0 <= stream < STREAMS:
             raise ValueError(f"a stream's identifier is from 0 to {STREAMS - 1}, not {stream}")
@@ -57,10 +57,12 @@ class Mstcp(Sequencer[MultistreamProtocol]):
         for index, piece in enumerate(pieces, 1):
             wraps, sequence = divmod(number, _SEQUENCE_SPACE)
             header = HEADER.pack(stream, sequence, wraps, index == len(pieces))
-            self._outgoing.append((header + piece, partial(self._on_send, turn), -turn))
-            number, turn = number + 1, turn + 1
+            self._outgoing.append((header + piece, partial(self._on_send, turn, on_send), -turn))
+            number, turn, on_send = number + 1, turn + 1, None
         self._next[stream] = number, turn
         self._flush()
 
-    def _on_send(self, turn: int) -> None:
+    def _on_send(self, turn: int, on_send: OnSend) -> None:
         self._round = turn
+        if on_send:
+            on_send()
