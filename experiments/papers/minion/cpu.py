@@ -18,7 +18,8 @@ from experiments.harness.experiment import Experiment, Parameters, ProfileName, 
 from experiments.harness.style import FAILURE, INK, colour
 from experiments.papers.minion import overhead
 from experiments.papers.minion.frames import FixedFrames
-from experiments.papers.minion.testbed import MSS, SETTINGS, Source, Testbed, path
+from experiments.papers.minion.testbed import MSS, SETTINGS, Testbed, path
+from experiments.workloads.messages import Source
 from protocols.runtime import MS
 from sim import Host, Seeds
 

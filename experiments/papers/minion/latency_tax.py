@@ -14,8 +14,9 @@ from pydantic import Field
 from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import INK
-from experiments.papers.minion.testbed import LOOKS, MSS, SETTINGS, TCP, Source, Testbed, path
-from protocols.minion import DatagramTransport, unordered
+from experiments.papers.minion.testbed import LOOKS, MSS, SETTINGS, TCP, Testbed, path
+from experiments.workloads.messages import Paced
+from protocols.minion import unordered
 from protocols.runtime import MS
 from sim import Seeds
 
@@ -35,21 +36,6 @@ class LatencyTaxParameters(Parameters):
     trials: int = Field(10, ge=1, le=1000)
 
 
-class _Paced(Source):
-    def connection_made(self, transport: DatagramTransport) -> None:
-        self.transport = transport
-        self._timer = self._runtime.timer(self._tick)
-        self._tick()
-
-    def resume_writing(self) -> None:
-        """A live source keeps its own time."""
-
-    def _tick(self) -> None:
-        self.send_next()
-        if len(self.written) < self.count:
-            self._timer.start(self._runtime.now + _INTERVAL)
-
-
 def points(parameters: LatencyTaxParameters) -> list[Row]:
     return [
         {"sender": sender, "stack": stack, "trial": trial}
@@ -65,7 +51,7 @@ def measure(parameters: LatencyTaxParameters, point: Row, seeds: Seeds) -> list[
     sack = point["sender"] != "three-acks"
     settings = replace(SETTINGS[point["stack"]], congestion=policy, sack=sack)
     testbed = Testbed(seeds, path(_RTT_MS, parameters.loss_percent))
-    source = _Paced(testbed.server, MSS, parameters.records)
+    source = Paced(testbed.server, MSS, parameters.records, _INTERVAL)
     arrived = testbed.transfer(point["stack"], source, settings)
     counts: Counter[int | None] = Counter(
         (arrived[number] - source.written[number]) // MS if number in arrived else None

@@ -4,7 +4,8 @@ from pandas import DataFrame
 
 from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Row
-from experiments.papers.minion.testbed import SETTINGS, Source, Testbed, path
+from experiments.papers.minion.testbed import SETTINGS, Testbed, path
+from experiments.workloads.messages import Source
 from protocols.ip.wire import Packet
 from protocols.tcp.wire import Segment
 from sim import Seeds

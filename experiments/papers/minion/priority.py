@@ -11,7 +11,8 @@ from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.stats import percentile
 from experiments.harness.style import INK
-from experiments.papers.minion.testbed import BROADBAND, LOOKS, MSS, SETTINGS, Source, Testbed, path
+from experiments.papers.minion.testbed import BROADBAND, LOOKS, MSS, SETTINGS, Testbed, path
+from experiments.workloads.messages import Source
 from protocols.runtime import MS
 from sim import Seeds
 

@@ -11,16 +11,8 @@ from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, Row
-from experiments.papers.minion.testbed import (
-    BROADBAND,
-    LOOKS,
-    MSS,
-    SETTINGS,
-    Source,
-    Testbed,
-    number_of,
-    path,
-)
+from experiments.papers.minion.testbed import BROADBAND, LOOKS, MSS, SETTINGS, Testbed, path
+from experiments.workloads.messages import Source, number_of
 from protocols.ip.wire import Packet
 from protocols.runtime import MS
 from protocols.tcp.wire import Segment

@@ -1,23 +1,22 @@
-"""Two hosts and a path, and the numbered messages that Figures 2 and 7 to 9 send between them.
+"""Two hosts and a path, for the numbered messages of Figures 2 and 7 to 9.
 
 The paper gives these figures no link rate, queue or direction of loss. Ours are 100 Mbit/s, or
 §8.2's 3 where the link should limit the sender; the presets' rule for queues; and loss in the
 direction of the data.
 """
 
-from collections.abc import Callable
-
 from experiments.contenders import Options
 from experiments.contenders.tls import Tls13
 from experiments.harness.style import colour
 from experiments.papers.minion.frames import FixedFrames, TlsRecords
+from experiments.workloads.messages import Sink, Source
 from experiments.workloads.request import Service
 from netmodels.loss import RandomLoss
 from netmodels.path import Path
 from netmodels.presets import duplex
 from protocols.congestion import Policy
-from protocols.minion import DatagramProtocol, DatagramTransport, Ucobs, Utls, unordered
-from protocols.runtime import MS, SECOND, Runtime
+from protocols.minion import DatagramProtocol, Ucobs, Utls, unordered
+from protocols.runtime import MS, SECOND
 from protocols.streams import StreamProtocol
 from protocols.tcp import Settings
 from protocols.tls import TlsStream
@@ -31,62 +30,11 @@ UTCP = unordered(TCP)
 SETTINGS = {"tcp": TCP, "utcp": UTCP, "cobs": TCP, "ucobs": UTCP, "tls": TCP, "utls": UTCP}
 """By stack: raw, COBS-encoded or in TLS records, each on TCP and on uTCP."""
 LOOKS = {"tcp": ("TCP", colour("tcp")), "utcp": ("uTCP", colour("ucobs"))}
-_PORT, _NUMBER = 9000, 4
+_PORT = 9000
 
 
 def path(rtt_ms: int, loss_percent: float, rate: int = 100_000_000) -> Path:
     return duplex(rtt_ms * MS, rate, rate).with_faults(down=(RandomLoss(loss_percent / 100),))
-
-
-def number_of(message: bytes) -> int:
-    return int.from_bytes(message[:_NUMBER])
-
-
-class Source(DatagramProtocol):
-    """Sends `count` messages, each beginning with its number, as fast as they are taken."""
-
-    def __init__(self, runtime: Runtime, size: int, count: int, urgent_every: int = 0) -> None:
-        self.size, self.count = size, count
-        self.written: list[int] = []
-        """When the application sent each message."""
-        self._runtime, self._urgent_every = runtime, urgent_every
-        self._body = runtime.random(size - _NUMBER)
-        self._paused = False
-
-    def message(self, number: int) -> bytes:
-        return number.to_bytes(_NUMBER) + self._body
-
-    def is_urgent(self, number: int) -> bool:
-        return bool(self._urgent_every) and (number + 1) % self._urgent_every == 0
-
-    def connection_made(self, transport: DatagramTransport) -> None:
-        super().connection_made(transport)
-        self.resume_writing()
-
-    def pause_writing(self) -> None:
-        self._paused = True
-
-    def resume_writing(self) -> None:
-        self._paused = False
-        while not self._paused and len(self.written) < self.count:
-            self.send_next()
-
-    def send_next(self) -> None:
-        number = len(self.written)
-        self.written.append(self._runtime.now)
-        self.transport.send(self.message(number), None, self.is_urgent(number))
-
-
-class Sink(DatagramProtocol):
-    def __init__(self, runtime: Runtime, count: int, on_done: Callable[[], object]) -> None:
-        self.arrived: dict[int, int] = {}
-        """When the application had each message, in the order that it had them."""
-        self._runtime, self._count, self._on_done = runtime, count, on_done
-
-    def datagram_received(self, data: bytes) -> None:
-        self.arrived[number_of(data)] = self._runtime.now
-        if len(self.arrived) == self._count:
-            self._on_done()
 
 
 class Testbed:

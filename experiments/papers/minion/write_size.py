@@ -14,7 +14,8 @@ from pydantic import Field
 from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, INK, colour
-from experiments.papers.minion.testbed import MSS, TCP, UTCP, Source, Testbed, path
+from experiments.papers.minion.testbed import MSS, TCP, UTCP, Testbed, path
+from experiments.workloads.messages import Source
 from protocols.minion import unordered
 from protocols.runtime import SECOND
 from sim import Seeds
