@@ -1,7 +1,7 @@
 """QUIC, by aioquic. Each application gets a connection of its own, with one stream."""
 
 from experiments.contenders.base import SERVER_NAME, Contender, Options, Unsupported, chosen_suite
-from experiments.contenders.knobs import quantity, switch
+from experiments.contenders.knobs import or_off, quantity, switch
 from experiments.contenders.tls import Tls
 from experiments.harness.units import DURATION, SIZE
 from experiments.workloads.request import Service
@@ -27,12 +27,14 @@ class Quic(Contender):
         "retry": switch,
         "pacing": switch,
         "initial_rtt": quantity(DURATION, "1ms", "10s"),
+        "keep_alive": or_off(quantity(DURATION, "10ms", "60s")),
         "datagram_size": quantity(SIZE, "1200B", "16kB"),
     }
     issuers = Options.issuers
     retry = False
     pacing = quic.Settings.pacing
     initial_rtt = quic.Settings.initial_rtt
+    keep_alive = quic.Settings.keep_alive
     datagram_size = quic.Settings.datagram_size
 
     def __init__(self, options: Options, seeds: Seeds) -> None:
@@ -50,8 +52,8 @@ class Quic(Contender):
     def settings(self) -> quic.Settings:
         return quic.Settings(
             self._suite, self.cc, self.policy.initial_window, self.pacing, self.initial_rtt,
-            datagram_size=self.datagram_size, resume=self.options.resume,
-            key_log=self.key_log.append,
+            keep_alive=self.keep_alive, datagram_size=self.datagram_size,
+            resume=self.options.resume, key_log=self.key_log.append,
         )  # fmt: skip
 
     def serve(self, host: Host, service: Service) -> None:

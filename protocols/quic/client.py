@@ -43,6 +43,7 @@ class ClientConnection(Connection):
         super().__init__(udp.runtime, udp.bind(self), core)
         self._tickets, self._name, self._token = client.tickets, name, b""
         self._waiting = deque([application])
+        self._keep_alive, self._silence = settings.keep_alive, udp.runtime.timer(self._ping)
         with self._turn():
             core.connect(server, self._now)
             self._is_writable = core.can_send_early
@@ -54,6 +55,16 @@ class ClientConnection(Connection):
         else:
             with self._turn():
                 self._waiting.append(application)
+
+    def datagram_received(self, data: bytes, sender: Endpoint) -> None:
+        if self._keep_alive:
+            self._silence.start(self._runtime.now + self._keep_alive)
+        super().datagram_received(data, sender)
+
+    def _ping(self) -> None:
+        """One is enough: aioquic sends it again until it is acknowledged."""
+        with self._turn():
+            self.core.send_ping(0)
 
     def _on_token(self, token: bytes) -> None:
         self._token = token
@@ -81,4 +92,5 @@ class ClientConnection(Connection):
 
     def _release(self) -> None:
         super()._release()
+        self._silence.stop()
         self._socket.close()

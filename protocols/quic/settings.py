@@ -34,6 +34,8 @@ class Settings:
     pacing: bool = True
     initial_rtt: int = 333 * MS  # RFC 9002 §6.2.2
     idle_timeout: int = 60 * SECOND
+    keep_alive: int | None = None
+    """A client that has heard nothing for so long sends a PING (RFC 9000 §10.1.2)."""
     datagram_size: int = _MOST_DATAGRAM
     """The most UDP payload to send, if the MTU allows it. An Initial is padded to as much."""
     resume: bool = False

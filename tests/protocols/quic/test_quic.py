@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from experiments.contenders import Options
 from experiments.harness.dissect import describe
 from netmodels.loss import RandomLoss, ScriptedLoss
+from netmodels.middleboxes import Nat
 from protocols import quic
 from protocols.crypto.exchange import p256_key
 from protocols.runtime import MS, SECOND
@@ -222,6 +223,16 @@ def test_the_first_burst_is_the_initial_window(window):
 def test_pacing_spreads_a_flight_that_would_otherwise_leave_at_once():
     paced, unpaced = (exchange("quic", options=Options(own={"pacing": on}))[0] for on in (1, 0))
     assert unpaced.complete_s == pytest.approx(0.2, abs=0.001) and paced.complete_s > 0.22
+
+
+def test_a_silent_client_outlives_its_nat_mapping_only_with_keep_alive():
+    path = replace(FAST, middleboxes=(Nat(lifetime=250 * MS),))
+    for keep_alive, status in ((None, "failed"), (SECOND, "ok")):
+        options = Options(own={"keep_alive": keep_alive})
+        outcome, run, _ = exchange("quic", path, options=options, response=40_000)
+        run.finish()
+        assert outcome.status == status
+        assert run.client.memory.used == run.server.memory.used == 0
 
 
 def test_an_mtu_below_what_quic_needs_is_unsupported():
