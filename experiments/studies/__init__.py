@@ -1,6 +1,8 @@
 """Questions that no one paper asked."""
 
 EXPERIMENTS = {
+    "head-of-line": ("head_of_line", "How many messages a lost packet delays, on seven carriers"),
     "key-erasure": ("key_erasure", "How far back a thief reads, with the server's keys"),
     "linux-tcp": ("linux_tcp", "Our TCP against 146 timings of Linux's"),
+    "middleboxes": ("middleboxes", "Every protocol through every middlebox"),
 }

@@ -1,0 +1,54 @@
+"""The middlebox study's findings."""
+
+import pytest
+
+import experiments
+from experiments.harness.errors import InputError
+from experiments.studies.middleboxes import EXPERIMENT, cells
+from netmodels.middleboxes import MIDDLEBOXES
+from tests.support import ROOT
+
+KEY = ["middlebox", "protocol", "state"]
+FINDINGS = {
+    ("block-udp", "quic", "known"): ("fails", None),
+    ("block-udp", "turbotls", "known"): ("falls back", 1),
+    ("tls-only", "turbotls", "known"): ("fails", None),
+    ("tls-only", "turbotls-psk", "known"): ("works", 0),
+    ("drop-syn-data", "tfo", "known"): ("works", 0),
+    ("drop-syn-data", "tfo", "resumed"): ("falls back", 11),  # a SYN's time-out, and a handshake
+    ("strip-options", "tcpcrypt", "known"): ("falls back", -1),
+    ("strip-options", "tfo", "resumed"): ("slower", 1),
+}
+
+
+def assert_findings(table):
+    found = cells(table).set_index(KEY)
+    for key, (verdict, extra) in FINDINGS.items():
+        cell = found.loc[key]
+        assert cell["verdict"] == verdict, key
+        assert cell["reason"] if extra is None else round(cell["extra"]) == extra, key
+
+
+def test_a_small_run_finds_what_each_box_does(tmp_path):
+    boxes, protocols, _ = zip(*FINDINGS, strict=True)
+    settings = {"middleboxes": ("nat", *boxes), "protocols": protocols}
+    result = experiments.run("middleboxes", settings=settings, jobs=1, out=tmp_path)
+    assert_findings(result.table)
+    rows = result.summary.set_index(["middlebox", "protocol"])
+    assert list(rows.loc["drop-syn-data", "tfo"]) == ["works", "to tcp, +11 RTT", ""]
+    assert list(rows.loc["nat"].index) == ["all"]
+
+
+def test_the_stored_run_has_every_pair_and_no_protocol_passes_every_box():
+    table = experiments.load(ROOT / "results/paper/middleboxes").table
+    assert_findings(table)
+    found, protocols = cells(table), EXPERIMENT.configure(False, {}).protocols
+    assert len(found) == 2 * len(protocols) * len(MIDDLEBOXES)
+    assert set(found.loc[found["verdict"] == "fails", "protocol"]) == set(protocols)
+    assert (table.loc[table["middlebox"] == "none", "status"] == "ok").all()
+
+
+@pytest.mark.parametrize("settings", [{"protocols": "qiuc"}, {"middleboxes": "nt"}])
+def test_a_misspelt_name_is_refused_with_the_right_one(settings):
+    with pytest.raises(InputError, match="Did you mean"):
+        EXPERIMENT.configure(False, settings)
