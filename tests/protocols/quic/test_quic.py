@@ -168,31 +168,39 @@ def test_a_loss_on_one_stream_holds_up_no_other():
     assert len(first.data) == held + 1
 
 
-def many_streams(count):
+def test_more_streams_than_the_server_allows_at_once_all_finish():
     loss = (RandomLoss(0.05),)
     bench = Bench(FAST.with_faults(loss, loss))
     applications = [bench.connect(b"\xff" * 500)]
-    applications += [Recorder(bytes([number]) * 500) for number in range(1, count)]
+    applications += [Recorder(bytes([number]) * 500) for number in range(1, 140)]
     for application in applications[1:]:
         bench.connection.open_stream(application)
     bench.run(2)
     for application in applications:
         application.transport.close()
     bench.run(120)
-    return bench, applications
-
-
-def test_more_streams_than_the_server_allows_at_once_all_finish():
-    bench, applications = many_streams(140)
     assert all(each.data == each.greeting and each.lost for each in applications)
     assert not any(each.error for each in applications + bench.accepted)
     assert bench.client.memory.used == bench.server.memory.used == 0
     assert not bench.listener.connections and not bench.client.udp.bound
 
 
+def order_of_turns():
+    """Twenty streams share one packet, and then each fills several."""
+    bench = Bench()
+    applications = [bench.connect(), *(Recorder(b"hello") for _ in range(19))]
+    for application in applications[1:]:
+        bench.connection.open_stream(application)
+    bench.run(1)
+    for application in applications:
+        application.transport.write(bytes(3000))
+    bench.run(0.2)
+    return [len(accepted.data) for accepted in bench.accepted]
+
+
 def test_streams_take_their_turns_in_the_same_order_in_every_run():
-    runs = [many_streams(20)[0].capture.packets for _ in range(3)]
-    assert len({tuple((packet.time, len(packet.data)) for packet in run) for run in runs}) == 1
+    first, *others = (order_of_turns() for _ in range(4))
+    assert len(set(first)) > 1 and others == [first] * 3
 
 
 def test_an_abort_ends_one_stream_at_both_ends_and_no_other():
