@@ -1,5 +1,6 @@
 """What tests share: a small network, an application that records, and others' test files."""
 
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -25,6 +26,14 @@ def shared(name):
     if not path.exists():
         pytest.skip(f"{name} is not beside the checkout")
     return path
+
+
+def save_examples(folder):
+    """Each block of the docs that has a file's name in bold above it."""
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        blocks = re.findall(r"(?s)\*\*([\w.]+)\*\*\n```\w+\n(.*?)```", page.read_text("utf-8"))
+        for name, text in blocks:
+            (folder / name).write_text(text, "utf-8")
 
 
 def tshark(capture_file, *arguments):

@@ -1,36 +1,49 @@
-"""What the docs tell a reader to type is typed here."""
+"""What the docs tell a reader to save and to type is saved and typed here."""
 
 import re
 
 import pytest
 
+import experiments
+from experiments import kit
 from experiments.catalogue import EXPERIMENTS
-from tests.support import ROOT, Pair
+from tests.support import ROOT, Pair, save_examples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXT = "\n".join(page.read_text("utf-8") for page in PAGES)
-COMMANDS = re.findall(r"(?m)(?:^|`)firstflight ((?:compare|trace [a-z]|list)[^`#\n\[]*)", TEXT)
+# The tests of experiments run those by name.
+KINDS = r"compare|trace [a-z]|list|run [\w/-]+(?:\.toml|:\w+)"
+COMMANDS = re.findall(rf"(?m)(?:^|`)firstflight ((?:{KINDS})[^`#\n\[]*)", TEXT)
+EXAMPLE = re.compile(r"(?s)(?<!\*\*\n)```python\n(.*?)```")
 
 
-@pytest.mark.parametrize("line", sorted(set(COMMANDS)))
-def test_every_comparison_in_the_docs_runs(command, line):
-    assert command(line)
+@pytest.mark.parametrize("line", sorted({line for line in COMMANDS if "FILE" not in line}))
+def test_every_command_runs(command, tmp_path, line):
+    save_examples(tmp_path)
+    output = command(line)
+    assert output and "broke" not in output
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda page: page.name
+    "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda page: page.name
 )
-def test_every_python_example_in_the_docs_runs(command, capsys, page):
+def test_every_python_example_runs(command, capsys, tmp_path, page):
     """A page's examples share their names, and each is given a `host`."""
+    save_examples(tmp_path)
     names = {}
-    for code in re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")):
+    for code in EXAMPLE.findall(page.read_text("utf-8")):
         host = names["host"] = Pair().server
         exec(code, names)
         assert capsys.readouterr().out or host.tcp.listeners
 
 
-def test_every_link_and_experiment_in_the_docs_exists():
+def test_every_link_and_experiment_exists():
     for page in PAGES:
         for target in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page.name, target)
-    assert set(re.findall(r"firstflight run ([a-z][\w-]+)", TEXT)) <= EXPERIMENTS.keys()
+    assert set(re.findall(r"firstflight run ([a-z][\w-]+)[\s`]", TEXT)) <= EXPERIMENTS.keys()
+
+
+def test_the_python_page_names_the_whole_api():
+    page = (ROOT / "docs/python.md").read_text("utf-8")
+    assert [n for n in experiments.__all__ + kit.__all__ if not re.search(rf"`{n}\b", page)] == []

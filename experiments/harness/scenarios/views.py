@@ -39,7 +39,7 @@ def summary(table: DataFrame) -> DataFrame:
         rows.append(
             (
                 *key,
-                ", ".join(_values(ran, "suite").fillna("none").astype(str).unique()),
+                ", ".join(map(str, _values(ran, "suite").astype(object).fillna("none").unique())),
                 f"{(group['status'] == 'ok').sum()}/{len(group)}",
                 _values(group, "fallback").count(),
                 *(None if time is None else round(1000 * time, 2) for time in found),

@@ -1,0 +1,98 @@
+import pytest
+
+import experiments
+from experiments.harness import plugins
+from tests.support import save_examples
+
+SIGNATURE = """
+from experiments.kit import Suite, X25519
+from protocols.crypto.signatures import Ed25519
+
+class Mine(Ed25519):
+    pass
+
+SUITE = Suite("edwards", X25519(), Mine())
+"""
+
+
+@pytest.fixture(autouse=True)
+def examples(command, tmp_path):
+    save_examples(tmp_path)
+
+
+def test_the_two_examples_are_under_60_lines(tmp_path):
+    kem = (tmp_path / "hqc.py").read_text() + (tmp_path / "hqc.toml").read_text()
+    assert kem.count("\n") < 60 and (tmp_path / "swap.py").read_text().count("\n") < 60
+
+
+def test_a_kem_runs_in_tls_and_turbotls_at_its_own_price():
+    from pqcrypto.kem import hqc_128
+
+    usual, own = (
+        experiments.compare("tls13", "turbotls", "quic", **options).set_index("protocol")
+        for options in ({}, {"suite": "hqc:Hqc", "cpu": "hqc.toml"})
+    )
+    assert list(own["status"]) == ["ok"] * 3 and own["fallback"].isna().all()
+    assert list(own["suite"]) == ["hqc128", "hqc128", "hybrid"] and own["post_quantum"].all()
+    assert own.loc["turbotls", "server_cpu_by_operation"]["hqc128.encapsulate"] == 200e-6
+    growth = (own["bytes_down"] - usual["bytes_down"])["tls13"]
+    assert growth == pytest.approx(hqc_128.CIPHERTEXT_SIZE, rel=0.1)
+
+
+def test_the_output_says_where_another_suite_ran(command):
+    table = command("compare tls13 quic --suite hqc:Hqc --cpu hqc.toml")
+    assert "quic: ran the suite hybrid, not hqc128" in table and "tls13: ran" not in table
+
+
+@pytest.mark.parametrize(("name", "suite"), [("Mine", "ed25519"), ("SUITE", "edwards")])
+def test_a_signature_runs_alone_or_in_a_suite(tmp_path, name, suite):
+    (tmp_path / "signing.py").write_text(SIGNATURE)
+    row = experiments.compare("tls13", suite=f"signing:{name}").iloc[0]
+    assert (row["status"], row["suite"]) == ("ok", suite)
+    assert "ed25519.sign" in row["server_cpu_by_operation"]
+
+
+def test_a_handshake_delivers_through_loss_and_hides_the_text(tmp_path):
+    table = experiments.compare("swap:Swap", loss="5%", trials=10, response="100kB", pcap="out")
+    assert set(table["status"]) == {"ok"} and not table["authenticated"].any()
+    assert b"firstflight re" not in (tmp_path / "out/swap-Swap.pcapng").read_bytes()
+    assert experiments.chart(table).axes[0].get_yticklabels()[0].get_text().startswith("Key swap")
+
+
+def test_a_middlebox_stops_full_size_packets():
+    small = {"datagram-size": "1200B"}
+    table = experiments.compare("tcp", "quic", middlebox="black_hole:BlackHole", option=small)
+    assert list(table["status"]) == ["timeout", "ok"]
+
+
+def test_an_experiment_runs_in_workers_and_its_table_opens_without_it(tmp_path):
+    result = experiments.run("crowd:EXPERIMENT", quick=True, jobs=2)
+    assert list(result.summary["clients"]) == [1, 2, 4] and (result.folder / "crowd.pdf").exists()
+    assert result.summary["complete_s"].is_monotonic_increasing
+    manifest = result.folder / "manifest.json"
+    manifest.write_text(manifest.read_text().replace("crowd:", "gone:"))
+    assert len(experiments.load(result.folder).table) == 7
+
+
+def test_the_sources_are_the_file_and_its_neighbours_that_it_imports(tmp_path):
+    (tmp_path / "outer.py").write_text("import json\nfrom swap import Swap")
+    assert list(plugins.sources("outer:Swap")) == ["outer.py", "swap.py"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("compare nowhere:Thing", "No module named 'nowhere'"),
+        ("compare swap:Swop", "has no Swop"),
+        ("compare swap:SwapLayer", "must be a subclass of Contender"),
+        ("compare experiments.kit:Contender", "with serve and connect"),
+        ("compare dir/swap.py:Swap", "write a plug-in as module:object"),
+        ("compare --suite swap:Swap", "must be a Suite"),
+        ("compare --suite experiments.kit:Kem", "_decapsulate"),
+        ("compare --middlebox hqc:Hqc", "must be a middlebox"),
+        ("compare tls13 --suite hqc:Hqc", "has no cost for hqc128.keygen"),
+        ("run swap:Swap", "must be an Experiment"),
+    ],
+)
+def test_a_wrong_plug_in_is_named(command, line, message):
+    assert message in command(line, status=2)

@@ -1,0 +1,243 @@
+import csv
+import json
+
+import pytest
+
+import experiments
+from experiments.harness import scenarios
+from experiments.harness.conditions import choose_profile
+from sim import Profile
+from tests.support import ROOT
+
+EXAMPLES = sorted((ROOT / "experiments/studies/scenarios").glob("*.toml"))
+CLEAN = """title = "T"
+protocols = ["tcp", "tls13"]
+cpu-speed = 2
+[path]
+rtt = "40ms"
+[sweep]
+rate = ["1Mbit", "10Mbit"]
+"""
+
+
+@pytest.fixture
+def run(command, tmp_path, monkeypatch):
+    """Runs a scenario's text. Figures are drawn only where a test asks for them."""
+    monkeypatch.setattr("experiments.harness.results.Result.draw", lambda _: [])
+
+    def run(text, **arguments):
+        (tmp_path / "my.toml").write_bytes(text.encode())
+        return experiments.run("my.toml", jobs=1, **arguments)
+
+    return run
+
+
+def texts(figure):
+    return " ".join(item.get_text() for item in figure.findobj(lambda x: hasattr(x, "get_text")))
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
+def test_every_example_runs(path, tmp_path):
+    result = experiments.run(path, settings={"trials": 1}, jobs=1, out=tmp_path)
+    assert result.broken.empty and (result.table["status"] == "ok").mean() > 0.6
+    assert {p.name for p in tmp_path.glob("*.p??")} >= {"figure.png", "figure.pdf", "cpu.png"}
+
+
+def test_a_row_is_what_compare_gives_with_the_axes_as_numbers(run):
+    table = run(CLEAN, settings={"loss": "5%", "trials": 3}).table
+    assert list(table.columns[:4]) == ["rate_bps", "protocol", "label", "trial"]
+    for rate, rows in table.groupby("rate_bps"):
+        options = {"rtt": "40ms", "rate": f"{rate}bit", "loss": "5%", "cpu_speed": 2}
+        direct = experiments.compare("tcp", "tls13", trials=3, **options)
+        assert list(rows["complete_s"]) == pytest.approx(list(direct["complete_s"]), abs=1e-12)
+    operations = table.filter(like="server_cpu_s.").sum(axis=1)
+    assert list(operations) == pytest.approx(list(table["server_cpu_s"]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "  \n\n\t").replace("cpu-speed", "CPU_Speed").replace("path", "Path"),
+        CLEAN.replace("40ms", "0.04 s").replace("1Mbit", "1 Mbit/s").replace("0Mbit", "0Mbps"),
+        CLEAN.replace("rate =", "path.rate =").replace('"tcp"', '{ Name = " TCP" }'),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(run, text):
+    assert run(text).table.equals(run(CLEAN).table)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[path]\nrate = 10", "rate needs a unit: write 10Mbit"),
+        ("[path]\nloss = 5", "loss needs a unit: write 5%"),
+        ("[path]\nrtt = 100ms", "line 2, column 10) in 'rtt = 100ms'"),
+        ("[path]\nrtt = “100ms”", "straight quotes"),
+        ("[path]\nlos = '1%'", "[path]: unknown key 'los'. Did you mean loss?"),
+        ("[path]\nrtt = '1ms'\nRTT = '2ms'", "rtt is given twice"),
+        ("[path]\nqueue = true", "queue is True"),
+        ("[path]\nlink-trace = 'none.txt'", "none.txt"),
+        ("[pth]", "Did you mean path?"),
+        ("path = 'lte'", "must be a table"),
+        ("rtt = '1ms'", "rtt belongs under [path]"),
+        ("[path]\ntrials = 3", "trials belongs at the top"),
+        ("protocols = ['tls31']", "Did you mean tls13?"),
+        ("protocols = []", "from 1 to 40"),
+        ("protocols = ['tcp', 'TCP']", "two protocols have the label"),
+        ("protocols = [{label = 'a'}]", "needs a name"),
+        ("protocols = [{name = 'turbotls', wiat = '1ms'}]", "Did you mean wait?"),
+        ("protocols = [{name = 'turbotls', wait = 2}]", "wait needs a unit"),
+        ("trials = 1.5", "trials is 1.5"),
+        ("format = 2", "format is 2"),
+        ("plot = 'complete'", "Did you mean complete_s?"),
+        ("cpu-speed = nan", "cpu-speed is nan"),
+        ("[[flows]]\nstart = '2s'\nstop = '1s'", "start is 2s, but must be before stop, 1s"),
+        ("[[flows]]\nkind = 'udp'", "needs a rate"),
+        ("[[flows]]\nrate = '1Mbit'", "rate is only for the kind udp"),
+        ("[attacker]\nattack = 'idel'\nbandwidth = '1Mbit'", "Did you mean idle?"),
+        ("[attacker]\nattack = 'idle'", "bandwidth is missing"),
+        ("[sweep]\nattacker.cores = [1, 2]", "needs a table named attacker"),
+        ("[sweep]\nrtt = []", "rtt has no values"),
+        ("[sweep]\nrtt = ['100ms', '0.1s']", "has the value '0.1s' twice"),
+        ("[sweep]\nrtt = ['1ms', '2h']", "from 0ms to 60s"),
+        ("[sweep]\nresponce = ['1B']", "Did you mean response?"),
+        ("trials = 100000", "trials in all, and the limit is 1,000,000"),
+        (f"[sweep]\nqueue = {[*range(101)]}\nmtu = {[*range(100)]}", "the limit is 10,000"),
+        ("#" * 1_000_001, "longer than the limit"),
+        ("a = " + "[" * 5000, "not TOML"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_bad_file_gets_one_line_and_leaves_nothing(command, tmp_path, text, message):
+    (tmp_path / "my.toml").write_text(text)
+    error = command("run my.toml", status=2)
+    assert message in error and error.count("\n") == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["my.toml"]
+
+
+def test_a_file_in_another_encoding_is_named(command, tmp_path):
+    (tmp_path / "my.toml").write_text(CLEAN, "utf-16")
+    assert "Save it as UTF-8" in command("run my.toml", status=2)
+
+
+def test_a_protocol_s_own_options_win_and_a_swept_option_reaches_those_that_have_it(run):
+    table = run("""
+        protocols = ["tls13", "turbotls", {name = "turbotls", wait = "50ms"}]
+        path.middleboxes = "block-udp"
+        sweep.wait = ["10ms", "20ms"]
+    """).table.pivot(index="label", columns="wait_s", values="first_send_s")
+    cost = (table - table.loc["TLS 1.3"]).round(3)
+    assert cost.loc["TurboTLS"].tolist() == [0.01, 0.02]
+    assert cost.loc["TurboTLS, wait 50ms"].tolist() == [0.05, 0.05]
+
+
+def test_files_are_found_beside_the_scenario(command, tmp_path):
+    (folder := tmp_path / "study").mkdir()
+    (folder / "link").write_text("1\n")
+    (folder / "cpu.toml").write_text('extends = "free"')
+    (folder / "my.toml").write_text('protocols = "tcp"\ncpu = "cpu.toml"\npath.link-trace = "link"')
+    result = experiments.run("study/my.toml", jobs=1)
+    assert list(result.manifest["hashes"]["files"]) == ["study/cpu.toml", "study/link"]
+    assert result.table["server_cpu_s"].item() == 0
+    assert result.table["complete_s"].item() == pytest.approx(0.21, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("flow", "least", "most"),
+    [
+        ("kind = 'udp'\nrate = '1Mbit'", 1.9, 2.1),
+        ("kind = 'udp'\nrate = '1Mbit'\nstop = '1s'", 1, 1),
+        ("kind = 'udp'\nrate = '1Mbit'\nstart = '1h'", 1, 1),
+        ("kind = 'udp'\nrate = '1Mbit'\ndirection = 'up'", 1, 1.02),
+        ("kind = 'tcp'", 1.5, 6),
+        ("kind = 'clients'\ncount = 2", 2, 6),
+    ],
+)
+def test_others_take_their_share_of_the_link_while_they_run(run, flow, least, most):
+    head = """
+        protocols = "tcp"
+        path = {rate = "2Mbit", rtt = "10ms", queue = 10, middleboxes = "nat"}
+        workload.response = "300kB"
+    """
+    alone, shared = run(head).table.iloc[0], run(f"{head}\n[[flows]]\n{flow}").table.iloc[0]
+    assert least <= round(shared["complete_s"] / alone["complete_s"], 2) <= most
+    assert shared["packets_up"] < 1.3 * alone["packets_up"]
+
+
+def test_an_attacker_costs_the_server_in_step_with_its_bandwidth(run):
+    table = run("""
+        protocols = "tls13"
+        workload.start = "200ms"
+        attacker = {attack = "spoofed"}
+        sweep.attacker.bandwidth = ["0", "500kbit", "1Mbit"]
+    """).table
+    quiet, some, more = table["server_cpu_s.packet.receive"]
+    assert (more - quiet) / (some - quiet) == pytest.approx(2, rel=0.2)
+
+
+def test_trials_that_all_fail_or_all_agree_have_a_table_and_a_figure(run):
+    text = "protocols = ['tcp']\ntrials = 20\nworkload.timeout = '1s'\n"
+    for more in ("path.loss = '100%'", "path.loss = '100%'\nsweep.rtt = ['1ms']", ""):
+        result = run(text + more)
+        assert result.summary["ok"].item() == ("0/20" if more else "20/20")
+        assert ("20 did not complete" in texts(result.figures["figure"])) == bool(more)
+        assert result.figures["cpu"]._repr_png_().startswith(b"\x89PNG")
+
+
+def test_names_and_many_panels_are_drawn(run):
+    result = run("""
+        protocols = "tcp"
+        sweep = {middleboxes = [[], ["nat", "resegment"]], cc = ["reno", "bbr"], queue = [5, 6, 7]}
+    """)
+    assert list(result.figures) == ["figure", "figure-2", "cpu"]
+    assert list(result.table["middleboxes"].unique()) == ["none", "nat + resegment"]
+    assert "controller bbr, queue 7" in texts(result.figures["figure-2"])
+
+
+@pytest.mark.parametrize("label", ["=1+1", "'=a", "NA", "007", "_a $x^$ <script>", 'a,"b" | é'])
+def test_a_user_s_text_stays_text(run, label):
+    quoted = json.dumps(label)
+    result = run(f"title = {quoted}\nprotocols = [{{name='tcp', label={quoted}}}]\nsweep.mtu = 999")
+    assert result.table["label"].item() == label
+    with (result.folder / "trials.csv").open(newline="") as file:
+        assert next(csv.DictReader(file))["label"][0] != "="
+    assert label in result.figures["figure"].legends[0].get_texts()[0].get_text()
+    page = result._repr_html_()
+    assert "<script>" not in page and "data:image/png" in page
+
+
+def test_set_changes_a_key_or_makes_an_axis(tmp_path):
+    (tmp_path / "my.toml").write_text(CLEAN)
+    changes = {"rate": "5Mbit", "queue": "5, 10", "RTT": "1ms", "protocols": "quic", "seed": "7"}
+    plan = scenarios.read(tmp_path / "my.toml", False, changes)
+    assert plan.sweep == {"rate": ["5Mbit"], "queue": [5, 10]}
+    assert (plan.settings["rtt"], plan.seed, plan.protocols[0].name) == ("1ms", 7, "quic")
+
+
+def test_a_profile_reads_the_same_however_it_was_saved(tmp_path):
+    text = (
+        '\ufeffExtends = " Default"\r\nSCALE = 2\r\n[Costs]\r\n"SHA256" = {NS = 1, ns-per-byte = 2}'
+    )
+    (tmp_path / "cpu.toml").write_bytes(text.encode())
+    costs = choose_profile(str(tmp_path / "cpu.toml")).costs
+    assert costs == Profile.named("default").slowed(2).costs | {"sha256": (1, 2)}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("extend = 'default'", "Did you mean extends?"),
+        ("extends = 'defualt'", "Did you mean default?"),
+        ("format = 2", "format is 2"),
+        ("cores = 0", "cores is 0"),
+        ("costs.sha256 = {ns = -1}", "costs.sha256.ns is -1"),
+        ("costs.sha256 = {ns_per_byte = 1}", "costs.sha256.ns is missing"),
+        ("costs.p256.keygen = {ns = 1}", "unknown key 'keygen'"),
+        ("", "has no cost for"),
+    ],
+)
+def test_a_bad_profile_is_named(command, tmp_path, text, message):
+    (tmp_path / "cpu.toml").write_text(text)
+    assert message in command("compare tcp --cpu cpu.toml", status=2)
