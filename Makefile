@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: compare test lint voice results bench
+.PHONY: compare test lint voice results bench notebooks check-notebooks
 
 compare: $(INSTALLED)
 	$(BIN)/firstflight compare
@@ -21,8 +21,16 @@ voice: $(INSTALLED)
 
 results: voice
 	rm -rf results/paper
-	$(BIN)/firstflight run linux-tcp --out results/paper/linux-tcp
 	$(BIN)/firstflight reproduce --out results/paper
+	$(BIN)/python -m experiments.harness.reference
+	$(BIN)/jupyter-execute --inplace notebooks/*.ipynb
+
+notebooks: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[notebooks]"
+	$(BIN)/jupyter lab notebooks
+
+check-notebooks: $(INSTALLED)
+	$(BIN)/jupyter-execute notebooks/*.ipynb
 
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"

@@ -26,6 +26,7 @@ app.command("calibrate")(calibrate.command)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(arguments, prog_name="firstflight")
     except (InputError, OSError, Unpriced) as error:

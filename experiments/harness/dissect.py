@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
-from scapy.error import Scapy_Exception
+from scapy.error import Scapy_Exception, log_runtime
 from scapy.layers.dns import DNS
 from scapy.layers.inet import IP, TCP
 from scapy.layers.inet6 import IPv6
@@ -16,6 +16,8 @@ from experiments.contenders import NAMES, contender
 from experiments.harness.errors import InputError
 
 _FLAGS = {"S": "SYN", "F": "FIN", "R": "RST"}
+# A capture's TLS secrets are for Wireshark. scapy need not warn that it cannot use them.
+log_runtime.addFilter(lambda record: "TLS Key Log" not in record.getMessage())
 
 
 def dissect(protocol: str, data: bytes) -> Packet:

@@ -63,6 +63,8 @@ def read(path: Path) -> dict[str, Any]:
         raise InputError("it is not UTF-8 text. Save it as UTF-8") from None
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"it is longer than the limit of {MAX_FILE_BYTES:,} characters")
+    if not text.strip():
+        raise InputError("it is empty")
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -79,6 +79,7 @@ def test_a_file_reads_the_same_however_it_was_saved(run, text):
         ("[path]\nrtt = '1ms'\nRTT = '2ms'", "rtt is given twice"),
         ("[path]\nqueue = true", "queue is True"),
         ("[path]\nlink-trace = 'none.txt'", "none.txt"),
+        ("\n", "it is empty"),
         ("[pth]", "Did you mean path?"),
         ("path = 'lte'", "must be a table"),
         ("rtt = '1ms'", "rtt belongs under [path]"),
@@ -235,7 +236,7 @@ def test_a_profile_reads_the_same_however_it_was_saved(tmp_path):
         ("costs.sha256 = {ns = -1}", "costs.sha256.ns is -1"),
         ("costs.sha256 = {ns_per_byte = 1}", "costs.sha256.ns is missing"),
         ("costs.p256.keygen = {ns = 1}", "unknown key 'keygen'"),
-        ("", "has no cost for"),
+        ("cores = 1", "has no cost for"),
     ],
 )
 def test_a_bad_profile_is_named(command, tmp_path, text, message):
