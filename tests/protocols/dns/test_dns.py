@@ -8,9 +8,10 @@ from scapy.layers.inet import IP
 
 from netmodels.loss import RandomLoss, ScriptedLoss
 from netmodels.middleboxes import OnPathAttacker
+from netmodels.middleboxes.inspector import Transit
 from protocols import dns
 from protocols.runtime import MS
-from tests.support import FAST, Pair
+from tests.support import FAST, Pair, Tamper
 
 ADDRESS = bytes([192, 0, 2, 77])
 
@@ -43,6 +44,20 @@ def test_what_is_not_there_is_an_empty_answer(name, kind):
 def test_a_lost_question_is_asked_again_after_a_second():
     records, pair = ask("a.example", path=FAST.with_faults(up=(ScriptedLoss(frozenset([1])),)))
     assert records and pair.capture.packets[-1].time // MS == 1100
+
+
+@pytest.mark.parametrize("at", [1, 13], ids=["number", "name"])
+def test_an_answer_to_another_question_is_passed_over(at):
+    def forge(data):
+        packet = Transit.decode(False, data)
+        message = bytearray(packet.inner.payload.replace(ADDRESS, bytes(4)))
+        message[at] ^= 2
+        packet.inner.payload = bytes(message)
+        return [packet.encode(), data]
+
+    records, pair = ask("a.example", path=FAST.with_faults(down=(Tamper(forge),)))
+    assert [record.to_wire() for record in records] == [ADDRESS]
+    assert pair.client.counters["dns: not our answer"] == 1
 
 
 def test_silence_and_an_answer_too_long_are_errors():
