@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from traceback import format_exception
 
+from experiments.contenders import choose_protocol
 from experiments.harness.exchange import Exchange, Outcome
 from experiments.harness.hostile import Ordeal, draw
 from experiments.workloads.request import Service
@@ -23,7 +24,7 @@ LIFETIMES = 6 * 3600 * SECOND
 
 def check(protocol: str, trial: int = 0, seed: int = 0) -> list[str]:
     """Run one exchange on a hostile path, and return what went wrong: nothing, if it conforms."""
-    seeds = Seeds(seed, trial)
+    protocol, seeds = choose_protocol(protocol), Seeds(seed, trial)
     return Examination(protocol, draw(protocol, seeds.stream("ordeal")), seeds).problems()
 
 

@@ -17,7 +17,7 @@ from protocols.tls import SUITES
 
 _TIMEOUT = 1200 * SECOND  # so that most protocols give up by themselves first
 _SWITCHES = ("on", "off")
-_WORDS = (*_SWITCHES, "0", "1", "3", "20", "1ms", "300ms", "1300B", "10kB", "1%")
+_WORDS = (*_SWITCHES, "0", "1", "3", "20", "1ms", "300ms", "1300B", "10kB", "1%", "none", "x25519")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _options(protocol: str, random: Random, mild: bool) -> Options:
     """A knob takes some word that its reader accepts. A mild trial only flips switches."""
     adapter, own = contender(protocol), {}
     for name, read in adapter.knobs.items():
-        if random.random() < 0.3:
+        if random.random() < (0.6 if mild else 0.3):
             for word in random.sample(_SWITCHES, 1) if mild else random.sample(_WORDS, len(_WORDS)):
                 with suppress(InputError):
                     own[name] = read(name, word)

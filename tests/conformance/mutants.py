@@ -23,6 +23,10 @@ class Mutant(NamedTuple):
     new: str
     experiment: str | None = None
 
+    @property
+    def package(self):
+        return self.module.split("/")[0]
+
 
 MUTANTS = [
     Mutant("IP skips its checksum", "ip/wire", "if (pseudo + _word_sum(payload)) % 0xFFFF:",
@@ -46,8 +50,8 @@ MUTANTS = [
     Mutant("MinimaLT's header grows", "minimalt/wire", 'Struct("!II")', 'Struct("!IIxx")',
            "minimalt-headers"),
     Mutant("MinimaLT waits a round trip to send", "minimalt/client_tunnel",
-           "            return self._full_room\n        # §5.7",
-           "            return self._full_room * self._confirmed\n        return control[0].size\n#",
+           "return self._full_room\n        # §5.7",
+           "return self._full_room * self._confirmed\n        return control[0].size  #",
            "minimalt-round-trips"),
     Mutant("MinimaLT's server keeps its old key", "minimalt/server_tunnel",
            "        self.session.erase()\n", "", "minimalt-erasure"),
@@ -95,10 +99,8 @@ def python(copy, *arguments):
     return subprocess.run(command, cwd=copy, capture_output=True, text=True, timeout=900)
 
 
-def first_failure(copy, mutant):
-    """Among its package's own tests."""
-    own = Path("tests", "protocols", mutant.module.split("/")[0])
-    result = python(copy, "pytest", "-x", "-q", "--tb=no", own)
+def first_failure(copy, package):
+    result = python(copy, "pytest", "-x", "-q", "--tb=no", Path("tests", "protocols", package))
     failed = [line for line in result.stdout.splitlines() if line.startswith(("FAILED", "ERROR "))]
     return failed[0].split()[1] if failed else None
 
@@ -124,7 +126,7 @@ def is_noticed(copy, mutant):
         print(f"{mutant.fault}: the code has changed, so this fault must be written anew")
         return False
     path.write_text(source.replace(mutant.old, mutant.new), "utf-8")
-    found = {"tests": first_failure(copy, mutant)}
+    found = {"tests": first_failure(copy, mutant.package)}
     if mutant.experiment:
         found["scorecard"] = changed_claims(copy, mutant.experiment)
     path.write_text(source, "utf-8")
@@ -139,6 +141,9 @@ def main(words):
     with TemporaryDirectory() as folder:
         copy = Path(folder, "copy")
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "runs"))
+        for package in sorted({mutant.package for mutant in chosen}):
+            if failure := first_failure(copy, package):
+                sys.exit(f"{failure} fails as it is")
         noticed = sum(is_noticed(copy, mutant) for mutant in chosen)
     print(f"{noticed} of {len(chosen)} faults were noticed")
     return noticed < len(chosen)

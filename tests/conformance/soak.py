@@ -8,7 +8,7 @@ import sys
 from argparse import ArgumentParser
 from collections import Counter, defaultdict
 
-from experiments.contenders import NAMES
+from experiments.contenders import NAMES, choose_protocol
 from experiments.harness.conformance import Examination
 from experiments.harness.hostile import draw
 from sim import Seeds
@@ -41,7 +41,7 @@ def _watched(examination):
 def main():
     kinds = {kind.__name__: kind for kind in (hostile, wire, lies)}
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("protocols", nargs="*", default=NAMES)
+    parser.add_argument("protocols", nargs="*", type=choose_protocol, default=NAMES)
     parser.add_argument("--kind", choices=kinds, default="hostile")
     parser.add_argument("--trials", type=int, default=10_000)
     parser.add_argument("--first", type=int, default=0)

@@ -141,6 +141,7 @@ def test_a_seed_fixes_every_byte(protocol):
     assert first == second and packets == again != other
 
 
+@pytest.mark.conformance
 @every_protocol
 def test_scapy_reads_and_names_every_packet(protocol):
     if not contender(protocol).layers:

@@ -156,6 +156,7 @@ def test_the_ledger_and_the_key_store():
         _ = erased.value
 
 
+@pytest.mark.conformance
 def test_scapy_reads_a_capture_to_the_nanosecond(tmp_path):
     _, run, packets = exchange("tls13", cpu="default")
     Capture(packets).write(tmp_path / "a.pcapng", run.contender.key_log)

@@ -28,6 +28,7 @@ def ask(name, kind=RdataType.A, path=FAST):
     return result, pair
 
 
+@pytest.mark.conformance
 def test_scapy_reads_the_answer_that_the_client_gets():
     records, pair = ask("A.Example")
     assert [record.to_wire() for record in records] == [ADDRESS]

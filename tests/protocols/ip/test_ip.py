@@ -17,6 +17,7 @@ from tests.support import Pair
 ports = st.integers(0, 65535)
 
 
+@pytest.mark.conformance
 @pytest.mark.parametrize("size", [4, 16])
 @given(st.data(), ports, ports, st.binary(max_size=64), st.sampled_from([1, 7, 23, 500]))
 def test_a_datagram_is_what_scapy_builds(size, data, source_port, port, block, repeats):

@@ -37,6 +37,7 @@ def test_the_box_matches_libsodiums_vector():
     assert box(HOST, key, vector["nonce"], vector["plaintext"]) == vector["tag_then_ciphertext"]
 
 
+@pytest.mark.conformance
 @given(keys, keys)
 def test_the_key_is_pynacls(ours, theirs):
     public = PrivateKey(theirs).public_key
@@ -105,6 +106,7 @@ def test_a_malformed_rpc_is_refused(encoded, reason):
         Body.decode(bytes(8) + encoded)
 
 
+@pytest.mark.conformance
 def test_libsodium_accepts_the_records_signature():
     bench = Bench()
     record = ServiceRecord.decode(bench.records[0])

@@ -16,6 +16,7 @@ def shape(segments):
     return [(segment.flags, segment.seq, segment.ack) for segment in segments]
 
 
+@pytest.mark.conformance
 def test_scapy_reads_our_options_and_unknown_ones_survive():
     options = ((2, b"\x05\xb4"), (200, b"new"), (4, b""))
     segment = Segment(1, 2, 3, 4, SYN, 5, (6, 7), options, b"data")

@@ -159,6 +159,7 @@ def test_the_server_learns_the_user_and_never_holds_the_password():
     assert "tcpcrypt: exponent" not in dict(talk.client.keys.seize())
 
 
+@pytest.mark.conformance
 def test_the_tag_is_the_librarys_cmac_of_the_session_id():
     expected = CMAC(AES(KEY))
     expected.update(b"client" + b"id")

@@ -77,6 +77,7 @@ def test_two_whole_connections_match_a_second_reading_of_the_rfc():
     assert syn_ack == "01a3" + vector["resume_id"][18:] + "bb" * 8
 
 
+@pytest.mark.conformance
 @pytest.mark.parametrize(
     ("cipher", "library", "size"),
     [(1, AESGCM, 16), (2, AESGCM, 32), (16, ChaCha20Poly1305, 32)],
@@ -278,6 +279,7 @@ def test_a_forged_reset_works_since_headers_are_not_protected():
     assert isinstance(talk.answerer.error, ConnectionResetError)
 
 
+@pytest.mark.conformance
 def test_the_resumption_identifier_is_the_librarys_hkdf():
     halves = schedule.resumption_halves(HOST, bytes(32))
     assert b"".join(halves) == HKDFExpand(SHA256(), 18, b"\x06").derive(bytes(32))

@@ -98,6 +98,7 @@ def test_openssl_can_send_after_one_round_trip_and_reads_what_its_peer_wrote(sui
     pair.assert_nothing_is_left()
 
 
+@pytest.mark.conformance
 @pytest.mark.parametrize("direction", ["up", "down"])
 def test_without_udp_openssl_sees_only_delay(direction):
     pair = Proxied(*openssl(), FAST.with_faults(**{direction: (Tamper(without_udp),)}))
