@@ -1,6 +1,8 @@
+import pytest
 from hypothesis import settings
 
-from experiments.contenders import NAMES
+from experiments.contenders import NAMES, choose_protocol
+from experiments.harness.errors import InputError
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -16,6 +18,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    try:
+        config.option.protocol = [choose_protocol(name) for name in config.option.protocol or ()]
+    except InputError as error:
+        raise pytest.UsageError(error) from None
     config.addinivalue_line("markers", "every_protocol: runs once for each, as `protocol`")
 
 

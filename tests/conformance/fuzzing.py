@@ -95,16 +95,18 @@ class Mutation:
         return put
 
 
-def _passable_scenario(protocol, random):
-    while not (ordeal := draw(protocol, random)).passable:
-        pass
-    return replace(ordeal.scenario, response=min(ordeal.scenario.response, 20_000))
+def _mild_scenario(protocol, random):
+    """With any trial's options, so that cookies, puzzles and retries are reached."""
+    options = (ordeal := draw(protocol, random)).scenario.options
+    while not ordeal.passable:
+        ordeal = draw(protocol, random)
+    return replace(ordeal.scenario, options=options, response=min(ordeal.scenario.response, 20_000))
 
 
 def on_the_wire(protocol, seeds):
     """An examination in which both ends get altered copies of each other's packets."""
     random = seeds.stream("fuzz")
-    scenario = _passable_scenario(protocol, random)
+    scenario = _mild_scenario(protocol, random)
     faults = (Mutation(random.choice((0.03, 0.1, 0.4))),)
     scenario = replace(scenario, path=scenario.path.with_faults(faults, faults))
     return Examination(protocol, Ordeal(scenario, forges=True), seeds)
@@ -171,7 +173,7 @@ def behind_the_mac(protocol, seeds=Seeds()):
     random = seeds.stream("lies")
     examination = on_the_wire(protocol, seeds)
     if random.random() < 0.5:
-        examination = Examination(protocol, Ordeal(_passable_scenario(protocol, random)), seeds)
+        examination = Examination(protocol, Ordeal(_mild_scenario(protocol, random)), seeds)
     with lying_peers(random, random.choice((0.05, 0.2, 0.4))) as altered:
         problems = examination.problems()
     return [problem for problem in problems if "wrong bytes" not in problem], len(altered)
