@@ -52,6 +52,7 @@ def write(folder: Path, results: Sequence["Result"]) -> None:
     groups = _grouped(results)
     links = "".join(f'<a href="#{escape(name)}">{escape(name)}</a>' for name in groups)
     body = [f"<h1>{escape(_TITLE)}</h1><nav>{links}</nav><h2>Scorecard</h2><p>{_KINDS}</p>"]
+    body.append(f'<p class="differs">{_caveat(results)}</p>')
     body.append(_table(_TALLY, [map(escape, row) for row in _tallies(groups)]))
     body.append(
         _claims_table([(c, r.folder.name) for g in groups.values() for r in g for c in r.claims])
@@ -92,7 +93,13 @@ def section(result: "Result", pictures: Mapping[str, bytes]) -> str:
 def markdown(results: Sequence["Result"], base: Path) -> str:
     """For a file in the folder `base`, which holds the runs somewhere inside it."""
     groups = _grouped(results)
-    lines = [f"# {_TITLE}", "", _KINDS, "", *_pipes(_TALLY, _tallies(groups))]
+    lines = [
+        f"# {_TITLE}",
+        "",
+        f"{_KINDS} {_caveat(results)}".strip(),
+        "",
+        *_pipes(_TALLY, _tallies(groups)),
+    ]
     for name, members in groups.items():
         lines += ["", f"## {name}"]
         if claims := [claim for result in members for claim in result.claims]:
@@ -115,10 +122,10 @@ def markdown(results: Sequence["Result"], base: Path) -> str:
 def _grouped(results: Sequence["Result"]) -> dict[str, list["Result"]]:
     """By paper, in the catalogue's order."""
     groups = {
-        catalogue.TITLES[group]: [r for name in names for r in results if r.title == name]
+        catalogue.TITLES[group]: [r for name in names for r in results if _name(r) == name]
         for group, names in catalogue.GROUPS.items()
     }
-    groups["Other runs"] = [r for r in results if r.title not in catalogue.EXPERIMENTS]
+    groups["Other runs"] = [r for r in results if _name(r) not in catalogue.EXPERIMENTS]
     return {title: members for title, members in groups.items() if members}
 
 
@@ -130,8 +137,24 @@ def _tallies(groups: Mapping[str, Sequence["Result"]]) -> Iterator[list[str]]:
             yield [title, *(str(count[key]) for key in keys)]
 
 
+def _name(result: "Result") -> str:
+    return str(result.manifest.get("experiment"))
+
+
 def _about(result: "Result") -> str:
-    return catalogue.EXPERIMENTS.get(result.title, ("", ""))[1]
+    about = catalogue.EXPERIMENTS.get(_name(result), ("", ""))[1]
+    changes = "; ".join(f"{key} = {value}" for key, value in result.changes.items())
+    return f"{about}. Run with {changes}" if changes else about
+
+
+def _caveat(results: Sequence["Result"]) -> str:
+    counts = {
+        "were quick or had other parameters than the reference run": sum(
+            bool(result.changes) for result in results
+        ),
+        "have points that broke, and so no claims": sum(not r.broken.empty for r in results),
+    }
+    return " ".join(f"{n} of {len(results)} runs {what}." for what, n in counts.items() if n)
 
 
 def _pictures(result: "Result") -> list[Path]:

@@ -51,6 +51,15 @@ class Result:
         )
 
     @cached_property
+    def changes(self) -> dict[str, object]:
+        """The parameters in which one of our experiments was not run as in the reference run."""
+        if self.manifest.get("experiment") not in catalogue.EXPERIMENTS:
+            return {}
+        usual = self._experiment.configure(False, {}).model_dump(mode="json")
+        used = {"seed": self.manifest.get("seed"), **self.manifest.get("parameters", {})}
+        return {key: value for key, value in used.items() if value != usual.get(key)}
+
+    @cached_property
     def summary(self) -> DataFrame:
         found = self._apply(self._experiment.summary)
         return DataFrame() if found is None else found
