@@ -1,6 +1,7 @@
 """Altering what a protocol receives: on the wire, and behind its MACs."""
 
 import sys
+from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from unittest.mock import patch
@@ -69,26 +70,37 @@ def mutate_packet(random, data):
     return packet.encode()
 
 
+class Chooser:
+    """Picks a few messages of each length, so that a long phase leaves some for the next."""
+
+    def __init__(self, random, probability):
+        self._random, self._probability, self.picked = random, probability, Counter()
+
+    def __call__(self, length):
+        spent = self.picked[length] >= 6 or self.picked.total() >= 60
+        if spent or self._random.random() >= self._probability:
+            return False
+        self.picked[length] += 1
+        return True
+
+
 @dataclass(frozen=True)
 class Mutation:
     """A path element. It sends an altered copy of a packet, ahead of the packet or in its place."""
 
     probability: float
-    most: int = 30
-    """So many, and then the protocol is left in peace."""
 
     def attach(self, site, out):
-        random, left = site.random, self.most
+        random, chosen = site.random, Chooser(site.random, self.probability)
 
         def put(packet):
-            nonlocal left
             now, spared = site.clock.now, True
-            if left and random.random() < self.probability:
+            if chosen(len(packet)):
                 with suppress(BadPacket):  # another element may have damaged it
                     altered, delay = mutate_packet(random, packet), random.choice((0, 0, 20 * MS))
                     site.clock.call_at(now + delay, out, altered)
                     site.counters["mutated"] += 1
-                    left, spared = left - 1, random.random() < 0.7
+                    spared = random.random() < 0.7
             if spared:
                 site.clock.call_at(now, out, packet)
 
@@ -114,40 +126,34 @@ def on_the_wire(protocol, seeds):
 
 @contextmanager
 def lying_peers(random, probability):
-    """As if each peer altered some plaintexts before it sealed them. Yields a list of those.
+    """As if each peer altered some plaintexts before it sealed them. Yields a count of them.
 
     They are altered as they are opened, which comes to the same and lets their length change.
     """
-    altered, earlier = [], []
+    chosen, earlier = Chooser(random, probability), []
 
     def alter(plaintext):
         reader = sys._getframe(3).f_globals["__name__"]  # above the tap and protocols.crypto
         if reader.endswith((".cookies", ".puzzle")):  # a server seals these to itself
             return plaintext
         earlier.append(plaintext)
-        if not lies_now(plaintext):
+        if not chosen(len(plaintext)):
             return plaintext
         lie = random.choice([mutate(random, plaintext)] * 4 + [random.choice(earlier)])
         # McTiny has checked the length already, on the ciphertext.
         return (lie + plaintext)[: len(plaintext)] if ".mctiny." in reader else lie
 
-    def lies_now(message):
-        if len(altered) < 30 and random.random() < probability:
-            altered.append(message)
-            return True
-        return False
-
     def add_rpc(plaintext, real=minimalt.Body.decode):
         """Most of MinimaLT's RPCs are too rare in an exchange to be met by altering one."""
         body = real(plaintext)
-        if not lies_now(body):
+        if not chosen(len(plaintext)):
             return body
         at = random.randint(0, len(body.rpcs))
         return replace(body, rpcs=(*body.rpcs[:at], _any_rpc(random), *body.rpcs[at:]))
 
     def vouch(tag, right):
         """tcpcrypt's MAC covers the header too, so a segment altered on the wire is given one."""
-        altered.extend([tag] * (tag != right))
+        chosen.picked[0] += tag != right
         return True
 
     with (
@@ -155,7 +161,7 @@ def lying_peers(random, probability):
         patch("protocols.tcpcrypt.protection.compare_digest", vouch),
         patch.object(minimalt.Body, "decode", add_rpc),
     ):
-        yield altered
+        yield chosen.picked
 
 
 def _any_rpc(random):
@@ -176,4 +182,4 @@ def behind_the_mac(protocol, seeds=Seeds()):
         examination = Examination(protocol, Ordeal(_mild_scenario(protocol, random)), seeds)
     with lying_peers(random, random.choice((0.05, 0.2, 0.4))) as altered:
         problems = examination.problems()
-    return [problem for problem in problems if "wrong bytes" not in problem], len(altered)
+    return [problem for problem in problems if "wrong bytes" not in problem], altered.total()
