@@ -104,8 +104,11 @@ class Puzzles:
         self._account()
 
     def _account(self) -> None:
+        if not self._spent:
+            self._runtime.memory.release(self)
+            return
         self._runtime.memory.enter(self, SPENT_BYTES * len(self._spent))
-        if self._spent and self._sweep_timer.deadline is None:
+        if self._sweep_timer.deadline is None:
             self._sweep_timer.start(self._runtime.now + WINDOW)
 
 

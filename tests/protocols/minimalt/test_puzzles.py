@@ -76,6 +76,8 @@ def test_a_solution_works_once_in_time_and_for_its_own_key():
     }  # fmt: skip
     peer.send(peer.first(solution=good))
     assert bench.accepted[0].data == b"ping"
+    bench.run(3600)
+    assert not bench.server.memory.entries
 
 
 @pytest.mark.parametrize("w", [4, HARDEST + 1, 2**32 - 1])
