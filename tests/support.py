@@ -9,6 +9,7 @@ from pathlib import Path as FilePath
 import pytest
 
 from experiments.harness.exchange import Exchange, Scenario
+from experiments.harness.job import Job
 from netmodels.path import Path
 from protocols.runtime import MS, SECOND
 from protocols.streams import StreamProtocol
@@ -100,6 +101,12 @@ class Tamper:
                 out(changed)
 
         return put
+
+
+def measured(experiment, parameters):
+    """An experiment's rows, without a folder or a figure."""
+    job = Job(experiment.measure, parameters, time_limit=600)
+    return [point | row for point in experiment.points(parameters) for row in job.rows(point)]
 
 
 def exchange(protocol, path=FAST, trial=0, cpu="free", **scenario):

@@ -9,14 +9,13 @@ from pandas import DataFrame
 import experiments
 from experiments.contenders import NAMES, Contender, Options, contender
 from experiments.harness.errors import InputError
-from experiments.harness.sweep import sweep
 from experiments.studies.key_erasure import EXPERIMENT
 from experiments.studies.key_erasure.scene import RSA, TARGETS, Scene
 from protocols.runtime import SECOND, Secret
 from sim import Seeds
 from sim.clock import Clock
 from sim.network import Side
-from tests.support import ROOT
+from tests.support import ROOT, measured
 
 GAP = 60 * SECOND
 TLS_13 = ["tls13", "tls13-tfo", "turbotls", "utls", "quic"]
@@ -25,7 +24,7 @@ TCPCRYPT = ["tcpcrypt", "tcpcrypt-rfc"]
 
 def findings(**settings):
     parameters = EXPERIMENT.configure(False, {"minutes": 40, "step_s": 600} | settings)
-    table = DataFrame(sweep("test", EXPERIMENT, parameters, jobs=1))
+    table = DataFrame(measured(EXPERIMENT, parameters))
     return EXPERIMENT.summary(table).set_index("protocol")
 
 

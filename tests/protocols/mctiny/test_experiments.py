@@ -2,17 +2,16 @@
 
 from pandas import DataFrame
 
-from experiments.harness.sweep import sweep
 from experiments.papers.mctiny import cycles, floods, memory, outages, packets, theft
 from experiments.papers.mctiny.buffering import KEY_BYTES, KeyBuffer
 from protocols import mctiny
 from sim import Seeds
-from tests.support import Pair, Recorder
+from tests.support import Pair, Recorder, measured
 
 
 def run(module, **settings):
     experiment = module.EXPERIMENT
-    return DataFrame(sweep("test", experiment, experiment.configure(True, settings), jobs=1))
+    return DataFrame(measured(experiment, experiment.configure(True, settings)))
 
 
 def verdicts(module):

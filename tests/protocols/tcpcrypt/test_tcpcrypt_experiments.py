@@ -6,10 +6,10 @@ import pytest
 from pandas import DataFrame
 
 from experiments.catalogue import experiment
-from experiments.harness.sweep import sweep
 from experiments.papers.tcpcrypt import batch
 from experiments.papers.tcpcrypt.load import Bed
 from sim import Profile, Seeds
+from tests.support import measured
 
 SMALL = {
     "connect": {"setups": "tcp,tcpcrypt-cached,ssl-cached,password"},
@@ -30,7 +30,7 @@ FAILED_OUTCOME = {"session-id": "failed", "forgery": "error", "middleboxes": "br
 @cache
 def table(name, **settings):
     found = experiment(f"tcpcrypt-{name}")
-    return DataFrame(sweep(name, found, found.configure(True, SMALL[name] | settings), 1))
+    return DataFrame(measured(found, found.configure(True, SMALL[name] | settings)))
 
 
 def present(name, rows):
