@@ -121,7 +121,7 @@ def plot(folder: Location) -> list[Path]:
 
     results = load_all(Path(folder))
     paths = [path for result in results for path in result.draw()]
-    if Path(folder, report.PAGE).exists():
+    if report.is_in(Path(folder)):
         report.write(Path(folder), results)
     return paths
 

@@ -1,5 +1,6 @@
 """Workers of a Dask cluster. They need the same firstflight; plug-ins are sent to them."""
 
+import logging
 import operator
 import pickle
 import sys
@@ -26,8 +27,11 @@ def remote(job: Job, address: str, sources: Mapping[str, bytes]) -> Iterator[Wor
     try:
         import cloudpickle
         from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
     except ImportError:
         raise InputError("scheduler needs Dask: install firstflight[cluster]") from None
+    # It would print tracebacks for a lost scheduler, ahead of our one line.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -45,7 +49,7 @@ def remote(job: Job, address: str, sources: Mapping[str, bytes]) -> Iterator[Wor
             yield Workers(partial(executor.submit, operator.call, parcel), threads, KilledWorker)
         except ModuleNotFoundError as error:
             raise InputError(f"a worker lacks what this run needs: {error}") from None
-        except CancelledError:
+        except (CancelledError, ClosedClientError):
             raise InputError(f"scheduler {address!r} was lost") from None
 
 

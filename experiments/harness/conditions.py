@@ -138,7 +138,7 @@ class Conditions:
             rtt = round(DURATION.parse("rtt", self.rtt, "0ms", "60s"))
             up, down = replace(up, delay=rtt // 2), replace(down, delay=rtt - rtt // 2)
         if self.link_trace is not None:
-            down = replace(down, rate=_read_trace(FilePath(self.link_trace)))
+            down = replace(down, rate=_read_trace(FilePath(str(self.link_trace))))
         within("the number of middleboxes", len(self.middlebox), 0, 16)
         mtu = within("mtu", self.mtu, 1280 if self.ipv6 else 576, 65_535)
         return Path(up, down, mtu, self.ipv6, tuple(map(_middlebox, self.middlebox)))
@@ -186,6 +186,8 @@ def pairs(key: str, texts: Sequence[str]) -> dict[str, str]:
         name, equals, value = str(text).partition("=")
         if not equals:
             raise InputError(f"{key} is {text!r}: write KEY=VALUE")
+        if name.strip() in found:
+            raise InputError(f"{key} {name.strip()} is given twice")
         found[name.strip()] = value.strip()
     return found
 
@@ -208,7 +210,7 @@ def choose_profile(name: str) -> Profile:
     if names_profile_file(name):
         from experiments.harness.profiles import read_profile  # pydantic is slow to import
 
-        return read_profile(FilePath(name))
+        return read_profile(FilePath(str(name)))
     return Profile.named(choose("CPU profile", name, Profile.names()))
 
 

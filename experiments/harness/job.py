@@ -3,7 +3,7 @@
 import ctypes
 import json
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -32,7 +32,11 @@ class Job:
     def rows(self, point: "Row") -> Sequence["Row"]:
         with _limited(self.time_limit):
             seeds = Seeds(self.parameters.seed, point.get("trial", 0))
-            return list(self.measure(self.parameters, point, seeds))
+            found = self.measure(self.parameters, point, seeds)
+            rows = list(found) if isinstance(found, Iterable) else [found]
+        if not all(isinstance(row, dict) for row in rows):
+            raise TypeError(f"measure must return a list of dicts, not {found!r:.100}")
+        return rows
 
     def __call__(self, task: Task) -> str:
         """A line for the journal."""

@@ -20,10 +20,13 @@ def code_hash() -> str:
     return _hash({path.relative_to(_ROOT).as_posix(): path.read_bytes() for path in paths})
 
 
+def named(run: object) -> list[str]:
+    """The plug-ins that are named anywhere in `run`, which JSON can hold."""
+    return sorted({text.strip() for text in _texts(run) if plugins.is_plugin(text)})
+
+
 def plugin_sources(run: object) -> dict[str, bytes]:
-    """The files of each plug-in that is named anywhere in `run`, which JSON can hold."""
-    names = sorted(filter(plugins.is_plugin, set(_texts(run))))
-    return {path: text for name in names for path, text in plugins.sources(name).items()}
+    return {path: text for name in named(run) for path, text in plugins.sources(name).items()}
 
 
 def hashes(run: object, sources: Mapping[str, bytes]) -> dict[str, object]:
@@ -37,7 +40,7 @@ def hashes(run: object, sources: Mapping[str, bytes]) -> dict[str, object]:
 
 def _texts(value: object) -> Iterator[str]:
     if isinstance(value, str):
-        yield value
+        yield from dict.fromkeys([value, *map(str.strip, value.split("+"))])  # two middleboxes
     elif isinstance(value, Mapping):
         yield from _texts([v for key, v in value.items() if key not in ("title", "label")])
     elif isinstance(value, list):

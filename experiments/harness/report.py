@@ -69,6 +69,12 @@ def write(folder: Path, results: Sequence["Result"]) -> None:
         print(*body, "</html>", sep="\n", file=file)
 
 
+def is_in(folder: Path) -> bool:
+    """Whether the folder has a page that `write` made, and not another's of that name."""
+    page = folder / PAGE
+    return page.is_file() and b"<title>firstflight: " in page.read_bytes()
+
+
 def section(result: "Result", pictures: Mapping[str, bytes]) -> str:
     """One run. It is also what Jupyter shows."""
     parts = [f'<h3 id="{escape(result.folder.name)}">{escape(result.title)}</h3>']

@@ -84,7 +84,7 @@ class Result:
         """Write each figure as PNG and PDF."""
         paths = []
         for name, figure in self.figures.items():
-            for suffix in (".png", ".pdf"):
+            for suffix in store.FIGURE_FORMATS:
                 paths.append(self.folder / (name + suffix))
                 style.save(figure, paths[-1])
         del self.__dict__["figures"]  # a whole reproduction's would fill the memory

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments import catalogue
-from experiments.harness import provenance, report, scenarios, store
+from experiments.harness import plugins, provenance, report, scenarios, store
 from experiments.harness.documents import spell
 from experiments.harness.errors import InputError, choose, make_folder, within
 from experiments.harness.experiment import MAX_POINTS, Experiment, Row
@@ -35,6 +35,8 @@ class Means:
 
     @classmethod
     def of(cls, jobs: int | None, scheduler: str | None, time_limit: str) -> "Means":
+        if scheduler is not None and not scheduler.strip():
+            raise InputError("scheduler is empty: give its address, such as tcp://HOST:8786")
         if scheduler and jobs is not None:
             raise InputError("give jobs or scheduler, not both: a cluster has its own workers")
         limit = DURATION.parse("time-limit", time_limit, "10ms", "720h")
@@ -58,6 +60,9 @@ class _Run:
         within("the number of points", len(points), 1, MAX_POINTS)
         described = store.describe_run(kind, parameters)
         sources = provenance.plugin_sources(described)
+        if means.scheduler and any(n.startswith("__main__:") for n in provenance.named(described)):
+            raise InputError("a cluster cannot import from __main__: put the plug-in in a module")
+        self.figures = list(experiment.figures)
         self.manifest = store.make_manifest(described, sources)
         job = Job(experiment.measure, parameters, means.time_limit)
         self.sweep, self._means = Sweep(self.name, job, points, sources), means
@@ -65,7 +70,7 @@ class _Run:
 
     def into(self, folder: Path) -> Result:
         journal, finished = Journal(folder / store.JOURNAL), (folder / store.TABLE).exists()
-        if not finished or journal.broken:
+        if not finished or journal.path.exists():
             if finished:
                 journal.forget_broken()
             store.write_json(folder / store.MANIFEST, self.manifest)
@@ -80,12 +85,14 @@ class _Run:
 
 
 def run(name: str, quick: bool, settings: Settings, means: Means, out: Path | None) -> Result:
+    plugins.forget()
     only = _Run(name, quick, settings, means)
     return only.into(_claim(out, _default_name(only.name, quick, settings), {"": only}))
 
 
 def replay(name: str, quick: bool, settings: Settings, means: Means, number: int) -> list[Row]:
     """One point in this process, storing nothing and catching nothing."""
+    plugins.forget()
     sweep = _Run(name, quick, settings, means).sweep
     point = sweep.points[within("replay", number, 0, len(sweep.points) - 1)]
     return [point | row for row in sweep.job.rows(point)]
@@ -95,6 +102,7 @@ def reproduce(
     papers: Sequence[str], quick: bool, settings: Settings, means: Means, out: Path | None
 ) -> list[Result]:
     """Each setting goes to the experiments that have such a parameter."""
+    plugins.forget()
     chosen = sorted({choose("paper", paper, catalogue.GROUPS) for paper in papers})
     names = [name for paper in chosen or catalogue.GROUPS for name in catalogue.GROUPS[paper]]
     fields = {name: catalogue.experiment(name).parameters.model_fields for name in names}
@@ -104,8 +112,6 @@ def reproduce(
         name: _Run(name, quick, {k: v for k, v in settings.items() if k in fields[name]}, means)
         for name in names
     }
-    if out and (out / store.MANIFEST).exists():
-        raise InputError(f"{out} holds a different run. Choose another --out, or remove it")
     out = _claim(out, _default_name("-".join(chosen) or "all", quick, settings), runs)
     results = {out / name: each.into(out / name) for name, each in runs.items()}
     # From every run in the folder, so that one paper's run does not erase another's rows.
@@ -116,11 +122,11 @@ def reproduce(
 
 
 def _claim(out: Path | None, default: str, runs: Mapping[str, _Run]) -> Path:
-    """The folder for these runs, each at its place inside. None of it holds a different run."""
+    """The folder for these runs, each at its place inside. Nothing else there is overwritten."""
 
     def conflicts(folder: Path) -> list[str]:
-        found = {folder / at: store.difference(folder / at, r.manifest) for at, r in runs.items()}
-        return [f"{path} holds a different run, with {why}" for path, why in found.items() if why]
+        found = [store.conflict(folder / at, r.manifest, r.figures) for at, r in runs.items()]
+        return list(filter(None, [*found, None if "" in runs else _conflict_above(folder)]))
 
     if out is None:
         mark = sha256(repr([each.manifest["hashes"] for each in runs.values()]).encode())
@@ -133,6 +139,17 @@ def _claim(out: Path | None, default: str, runs: Mapping[str, _Run]) -> Path:
     return out
 
 
+def _conflict_above(folder: Path) -> str | None:
+    """What keeps a folder from holding runs, with their joint scorecard and report."""
+    if (folder / store.MANIFEST).exists():
+        return f"{folder} holds a different run"
+    if (folder / report.PAGE).exists() and not report.is_in(folder):
+        return f"{folder / report.PAGE} would be overwritten"
+    if (folder / store.SCORECARD).exists() and not any(folder.glob(f"*/{store.MANIFEST}")):
+        return f"{folder / store.SCORECARD} would be overwritten"
+    return None
+
+
 def _default_name(name: str, quick: bool, settings: Settings) -> str:
     changes = sha256(repr(sorted(settings.items())).encode()).hexdigest()[:8] if settings else ""
     return "-".join(filter(None, [name.strip(".") or "run", "quick" if quick else "", changes]))
@@ -142,5 +159,5 @@ def _replay_command(name: str, quick: bool, settings: Settings) -> str:
     words = ["firstflight", "run", name, *["--quick"] * quick]
     for key, value in settings.items():
         values = value if isinstance(value, list | tuple) else [value]
-        words += ["--set", f"{key}={','.join(map(str, values))}"]
+        words += ["--set", f"{key}={','.join(map(scenarios.written, values))}"]
     return shlex.join([*words, "--replay"])

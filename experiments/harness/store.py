@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -26,6 +27,7 @@ from experiments.harness.experiment import Parameters, Row
 FORMAT = 1
 MANIFEST, TABLE, SCORECARD = "manifest.json", "trials.csv", "scorecard.json"
 JOURNAL = "progress.jsonl"
+FIGURE_FORMATS = (".png", ".pdf")
 _LIBRARIES = ("aioquic", "cryptography", "matplotlib", "numpy", "pandas", "pynacl", "simpy")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how text starts that a spreadsheet would run
 _DIFFERENCES = {
@@ -56,19 +58,24 @@ def make_manifest(run: Manifest, sources: Mapping[str, bytes]) -> Manifest:
     }
 
 
-def difference(folder: Path, manifest: Manifest) -> str | None:
-    """How the run in a folder differs from this one. None if it does not, or there is none."""
-    if not any((folder / name).exists() for name in (MANIFEST, TABLE, JOURNAL)):
-        return None
+def conflict(folder: Path, manifest: Manifest, figures: Iterable[str]) -> str | None:
+    """Why this run may not be stored in a folder. None if it may."""
+    if not (folder / MANIFEST).exists():
+        names = [TABLE, JOURNAL, SCORECARD, *map("".join, product(figures, FIGURE_FORMATS))]
+        taken = (folder / name for name in names if (folder / name).exists())
+        return next((f"{path} would be overwritten" for path in taken), None)
     found, ours = read_manifest(folder).get("hashes"), manifest["hashes"]
     if not isinstance(found, dict):
-        return _DIFFERENCES["code"]
-    return next((why for key, why in _DIFFERENCES.items() if found.get(key) != ours[key]), None)
+        found = ours | {"code": None}
+    whys = (why for key, why in _DIFFERENCES.items() if found.get(key) != ours[key])
+    return next((f"{folder} holds a different run, with {why}" for why in whys), None)
 
 
 def write_table(folder: Path, rows: Callable[[], Iterable[Row]]) -> None:
     """`rows` is called twice, so that a million of them need not be held at once."""
     columns = list(dict.fromkeys(column for row in rows() for column in row))
+    if not columns:
+        raise InputError("there is nothing to store: no point gave a row")
     with replacing(folder / TABLE) as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)

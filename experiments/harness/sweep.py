@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from experiments.harness import cluster, workers
+from experiments.harness.errors import InputError
 from experiments.harness.experiment import Row
 from experiments.harness.job import Job, Task, broken
 from experiments.harness.journal import Journal
@@ -38,9 +39,10 @@ class Sweep:
         try:
             with closing(lines):
                 journal.record(progress(lines, self.title, total, done))
-        except (KeyboardInterrupt, OSError):
-            stored = f"{len(journal.lines):,} of {total:,} points are stored"
-            print(f"{self.title}: {stored}. The same command goes on from there.", file=sys.stderr)
+        except (KeyboardInterrupt, OSError, InputError):
+            if stored := len(journal.lines):
+                words = f"{stored:,} of {total:,} points are stored. The same command goes on"
+                print(f"{self.title}: {words} from there.", file=sys.stderr)
             raise
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 import experiments
+from experiments import kit
 from experiments.harness import plugins
 from tests.support import save_examples
 
@@ -96,3 +97,44 @@ def test_the_sources_are_the_file_and_its_neighbours_that_it_imports(tmp_path):
 )
 def test_a_wrong_plug_in_is_named(command, line, message):
     assert message in command(line, status=2)
+
+
+def test_the_sources_of_packages_with_and_without_an_init(tmp_path):
+    files = {
+        "loose/part.py": "def later():\n    import swap",
+        "pack/__init__.py": "",
+        "pack/main.py": "from . import near\nfrom .near import part",
+        "pack/near.py": "import csv\nfrom loose import part",
+    }
+    for name, text in (files | {"csv.py": "# the library's comes first"}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert list(plugins.sources("pack.main:part")) == [*files, "swap.py"]
+
+
+def test_each_run_executes_the_file_that_it_hashes(tmp_path, monkeypatch):
+    monkeypatch.setattr("experiments.harness.results.Result.draw", lambda _: [])
+    for folder, title in (("a", "First"), ("b", "Elsewhere"), ("b", "Edited since")):
+        (home := tmp_path / folder).mkdir(exist_ok=True)
+        (home / "my.toml").write_text("protocols = 'own:Own'")
+        (home / "words.py").write_text(f"TITLE = {title!r}")
+        (home / "own.py").write_text(
+            "import experiments.kit as kit, words\nclass Own(kit.PlainTcp): title = words.TITLE"
+        )
+        assert experiments.run(home / "my.toml", jobs=1).table["label"].item() == title
+
+
+def test_a_measure_that_gives_no_list_of_rows_is_named(command, tmp_path):
+    text = (tmp_path / "crowd.py").read_text()
+    for name, rows in {"bare": "{'complete_s': 1}", "empty": "[]"}.items():
+        early = f"    return {rows}\n    network ="
+        (tmp_path / f"{name}.py").write_text(text.replace("    network =", early))
+    assert "must return a list of dicts" in command("run bare:EXPERIMENT --jobs 1")
+    assert "no point gave a row" in command("run empty:EXPERIMENT --jobs 1", status=2)
+
+
+def test_the_kit_refuses_an_option_that_would_have_no_effect():
+    with pytest.raises(experiments.InputError, match="unknown option 'seed'"):
+        kit.network(seed=3)
+    with pytest.raises(experiments.InputError, match="unknown option 'state'"):
+        kit.protocol("tls13", state="resumed")

@@ -1,11 +1,13 @@
 import csv
 import json
+from pathlib import Path
 
 import pytest
 
 import experiments
 from experiments.harness import scenarios
 from experiments.harness.conditions import choose_profile
+from experiments.harness.runs import _replay_command
 from sim import Profile
 from tests.support import ROOT
 
@@ -242,3 +244,52 @@ def test_a_profile_reads_the_same_however_it_was_saved(tmp_path):
 def test_a_bad_profile_is_named(command, tmp_path, text, message):
     (tmp_path / "cpu.toml").write_text(text)
     assert message in command("compare tcp --cpu cpu.toml", status=2)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "column", "stored"),
+    [
+        ("response", "1kb,2kb", "response_bytes", [1000, 2000]),
+        ("rate", "1mb,2mb", "rate_bps", [1e6, 2e6]),
+        ("ipv6", "True,false", "ipv6", [True, False]),
+        ("link-trace", "none,007,1Mbit", "link_trace", ["none", "007", "1Mbit"]),
+        ("drop", "none,down:1,2,up:1+up:2", "drop", ["none", "down:1,2", "up:1+up:2"]),
+        ("middleboxes", [[], ["nat", "block-udp"]], "middleboxes", ["none", "nat + block-udp"]),
+    ],
+)
+def test_an_axis_is_stored_as_it_was_meant_and_replays(run, command, key, value, column, stored):
+    for name in ("007", "1Mbit"):
+        Path(name).write_text("1")
+    table = run("protocols = 'quic'", settings={key: value}).table
+    assert list(table[column]) == stored
+    line = _replay_command("my.toml", False, {key: value}).removeprefix("firstflight")
+    replayed = [json.loads(command(f"{line} {point}")) for point in table.index]
+    assert [row["bytes_up"] for row in replayed] == list(table["bytes_up"])
+
+
+def test_set_is_obeyed_or_refused(run, command):
+    text = "protocols = [{name = 'tcp', cc = 'reno'}, {name = 'turbotls', cc = 'bbr'}]\n"
+    settings = {"protocols": "tcp", "trials": 4}
+    assert len(run(text + "options.wait = '1ms'", quick=True, settings=settings).table) == 4
+    for changes, message in {
+        "rtt=1ms --set rtt=2ms": "rtt is given twice",
+        "rtt=1ms --set RTT=2ms": "rtt is given twice",
+        "rtt=1ms --set path.rtt=2ms": "rtt is given twice",
+        "cc=cubic": "would do nothing",
+        "protocols=tcp --set wait=2ms": "unknown key 'wait'",
+        "cpu=1.50": "CPU profile 1.50",
+    }.items():
+        assert message in command(f"run my.toml --set {changes}", status=2)
+
+
+def test_a_figure_says_what_really_ran(run):
+    figure = run("""
+        protocols = ["tls13", {name = "quic", cc = "bbr", label = "B"}, "quic", "turbotls"]
+        plot = "bytes_down"
+        sweep = {rtt = "10ms", middleboxes = ["none", "block-udp"], suite = "PQ"}
+    """).figures["figure"]
+    words = " ".join(texts(figure).split())
+    assert "QUIC ran hybrid for pq; TurboTLS fell back in 1 of 2" in words
+    assert "TLS 1.3 ran" not in words and figure.axes[-1].get_xlabel() == "Middleboxes"
+    drawn = [[y > 0 if y == y else None for y in line.get_ydata()] for line in figure.axes[0].lines]
+    assert drawn == [[True, True], [None, None], [True, None], [True, True]]

@@ -10,16 +10,19 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import experiments
+from experiments import kit
 from tests.support import ROOT
 
 # Each trial is counted in a file. The eighth and later wait while a file named `hold` exists.
 PLUGINS = """
 import os, sys, time
 from pathlib import Path
+from unittest.mock import Mock
 from experiments.kit import PlainTcp
 
 HOME = Path({home!r})
@@ -211,3 +214,46 @@ def test_a_worker_with_other_code_is_refused():
 
     with pytest.raises(experiments.InputError, match="other firstflight code"):
         _Parcel("other", {}, b"")((0, {}))
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("run my.toml", "figure.pdf"),
+        ("run my.toml", "scorecard.json"),
+        ("run my.toml", "trials.csv"),
+        ("reproduce turbotls", "report.html"),
+        ("reproduce turbotls", "scorecard.json"),
+    ],
+)
+def test_a_user_s_file_is_not_overwritten(command, line, name):
+    Path(name).write_text("mine")
+    assert f"{name} would be overwritten" in command(f"{line} --quick --out .", status=2)
+    assert Path(name).read_text() == "mine"
+
+
+def test_plot_leaves_a_user_s_report_alone(command):
+    command("run my.toml --quick --jobs 1 --out .")
+    Path("report.html").write_text("mine")
+    command("plot .")
+    assert Path("report.html").read_text() == "mine"
+
+
+def test_points_that_were_mended_reach_the_table_though_the_disk_filled_first(command, monkeypatch):
+    line = "run my.toml --quick --jobs 1 --out out"
+    Path("ran").mkdir()  # so that every trial raises
+    assert "3 of 3 rows" in command(line)
+    Path("ran").rmdir()
+    with monkeypatch.context() as patch:
+        patch.setattr("experiments.harness.store.write_table", Mock(side_effect=OSError("full")))
+        command(line, status=2)
+    assert "3/3" in command(line)
+
+
+def test_what_a_cluster_cannot_run_is_refused_at_once(command, monkeypatch):
+    monkeypatch.setattr("experiments.harness.cluster.remote", Mock(side_effect=AssertionError))
+    monkeypatch.setattr(sys.modules["__main__"], "Mine", kit.PlainTcp, raising=False)
+    monkeypatch.setattr(sys.modules["__main__"], "__file__", "odd.py", raising=False)
+    assert "scheduler is empty" in command("run my.toml --scheduler ''", status=2)
+    line = "run my.toml --set protocols=__main__:Mine --scheduler unused"
+    assert "put the plug-in in a module" in command(line, status=2)

@@ -2,7 +2,7 @@
 
 from experiments.harness.experiment import Experiment
 from experiments.harness.scenarios import views
-from experiments.harness.scenarios.grid import Grid
+from experiments.harness.scenarios.grid import Grid, written
 from experiments.harness.scenarios.plan import Plan, names_file, read
 
 NAME = "scenario"
@@ -16,4 +16,4 @@ def experiment(plan: Plan) -> Experiment[Plan]:
     )
 
 
-__all__ = ["NAME", "Plan", "experiment", "names_file", "read"]
+__all__ = ["NAME", "Plan", "experiment", "names_file", "read", "written"]

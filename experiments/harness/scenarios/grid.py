@@ -10,18 +10,21 @@ from experiments.harness.errors import InputError, naming
 from experiments.harness.exchange import Background, Exchange, Outcome, Scenario
 from experiments.harness.experiment import Row
 from experiments.harness.scenarios.background import Attack, Flows
-from experiments.harness.scenarios.plan import Entrant, Plan, Values
+from experiments.harness.scenarios.plan import Entrant, Plan, Values, is_none
 from experiments.harness.units import DURATION, RATE, SHARE, SIZE
 from protocols.runtime import SECOND
 from sim import Seeds
 
 # An axis of quantities is stored as numbers, with the unit in its column's name.
-_UNITS = {"s": (DURATION, SECOND), "bps": (RATE, 1), "bytes": (SIZE, 1), "share": (SHARE, 1)}
+_UNITS = {"s": (DURATION, SECOND), "bytes": (SIZE, 1), "bps": (RATE, 1), "share": (SHARE, 1)}
+# "0" and "1kb" read in more than one unit. A protocol's own option gets the first that fits.
+_UNITS_OF = {"rate": ["bps"], "bandwidth": ["bps"], "loss": ["share"], "link_trace": [], "cpu": []}
 _TAKEN = {"label", "replay", *(field.name for field in fields(Outcome))}
 _FLAGS = {field.name: field.name for field in fields(Conditions)} | {
     "preset": "path",
     "middleboxes": "middlebox",
 }
+_OPTIONAL = ("middleboxes", "drop", "link_trace")
 _WARM_UP = "2s"
 
 
@@ -62,7 +65,10 @@ def _scenario(plan: Plan, changes: Values, entrant: Entrant) -> Scenario:
         return {key: value for where, _, key, value in parts if where == table}
 
     values = plan.settings | changed("") | entrant.options
+    values = {k: v for k, v in values.items() if not (k in _OPTIONAL and is_none(v))}
     flags = {_FLAGS[key]: value for key, value in values.items() if key in _FLAGS}
+    for key in {"middlebox", "drop"} & flags.keys():
+        flags[key] = flags[key].split("+") if isinstance(flags[key], str) else flags[key]
     with naming("[[flows]]"):
         background: list[Background] = [
             Flows.read(number, flow | changed("flows")) for number, flow in enumerate(plan.flows)
@@ -75,13 +81,19 @@ def _scenario(plan: Plan, changes: Values, entrant: Entrant) -> Scenario:
     return replace(scenario, background=tuple(background), start=round(start))
 
 
+def written(value: object) -> str:
+    """One value of an axis, as the table shows it and as `--set` takes it."""
+    if isinstance(value, list | tuple):
+        return " + ".join(map(str, value)) or "none"
+    return str(value)
+
+
 def _column(key: str, values: Sequence[Any]) -> tuple[str, list[Any]]:
     name, stored = key.replace(".", "_"), list(values)
     if not all(type(value) in (int, float) for value in values):
-        stored = [
-            " + ".join(map(str, v)) or "none" if isinstance(v, list) else str(v) for v in values
-        ]
-        for unit, (dimension, base) in _UNITS.items():
+        stored = list(map(written, values))
+        for unit in _UNITS_OF.get(key.rpartition(".")[2], _UNITS):
+            dimension, base = _UNITS[unit]
             if all(map(dimension.reads, stored)):
                 name = f"{name}_{unit}"
                 stored = [float(dimension.read(key, text) / base) for text in stored]

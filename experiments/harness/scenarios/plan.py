@@ -4,8 +4,10 @@ This checks the file's shape. `grid` checks its values, at every point of the sw
 """
 
 import os
+import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -48,6 +50,7 @@ PLOTS = {
     "packets_down": "Server's packets",
 }
 _HEAD = ("format", "title", "trials", "seed", "plot")
+_DROPS = r",(?!\s*\d)"  # between those of an axis, but not inside down:3,4
 _Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 
 
@@ -86,7 +89,7 @@ def read(path: Path, quick: bool, changes: Mapping[str, object]) -> Plan:
         plugins.search(path.parent)
         draft = _Draft(path, documents.read(path), changes)
         plan = documents.validate(Plan, draft.values)
-        if quick:
+        if quick and "trials" not in map(plain, changes):
             plan = plan.model_copy(update={"trials": min(plan.trials, QUICK_TRIALS)})
         for count, limit, what in (
             (len(plan.sweep), MAX_AXES, "axes"),
@@ -101,13 +104,11 @@ def read(path: Path, quick: bool, changes: Mapping[str, object]) -> Plan:
 class _Draft:
     def __init__(self, path: Path, document: Values, changes: Mapping[str, object]) -> None:
         self._folder = path.parent
-        changes = {plain(key): value for key, value in changes.items()}
+        changes = spell(changes, list(map(plain, changes)))
         tables = (*SECTIONS.keys() - {""}, "flows", "attacker", "sweep")
         top = _section("", document, (*_HEAD, "protocols", *SECTIONS[""], *sorted(tables)))
-        named = changes.pop("protocols", top.get("protocols", list(NAMES)))
-        entrants = _entrants(_split(named) if isinstance(named, str) else named)
-        knobs = [key for entrant in entrants for key in contender(entrant["name"]).knobs]
-        self._sections = SECTIONS | {"options": (*SECTIONS["options"], *dict.fromkeys(knobs))}
+        entrants = _entrants(top.get("protocols", list(NAMES)))
+        self._sections = _sections(entrants)
         settings = {key: top[key] for key in SECTIONS[""] if key in top}
         for name in list(SECTIONS)[1:]:
             settings |= _section(name, top.get(name, {}), self._sections[name])
@@ -122,9 +123,18 @@ class _Draft:
         with naming("[sweep]"):
             for key, values in _flattened(_table("sweep", top.get("sweep", {}))):
                 self._add_axis(self._key(key), _listed(values))
-        for key, value in changes.items():
-            with naming("set"):
-                self._change(self._key(key, _HEAD), value)
+        with naming("set"):
+            if "protocols" in changes:  # the file's options may be for those that this leaves out
+                self.values["protocols"] = _entrants(changes.pop("protocols"))
+                self._sections = _sections(self.values["protocols"])
+            keys = [self._key(key, _HEAD) for key in changes]
+            for key, value in zip(keys, changes.values(), strict=True):
+                if keys.count(key) > 1:
+                    raise InputError(f"{key} is given twice")
+                self._change(key, value)
+        for key in (*keys, *self.values["sweep"]):
+            if all(key in entrant["options"] for entrant in self.values["protocols"]):
+                raise InputError(f"changing {key} would do nothing: each protocol has its own")
 
     def _key(self, written: str, others: Collection[str] = ()) -> str:
         section, _, key = plain(written).rpartition(".")
@@ -149,8 +159,8 @@ class _Draft:
         if key in _HEAD:
             self.values[key] = value if key == "title" else _typed(value)
             return
-        several = _split(value) if isinstance(value, str) and key != "drop" else _listed(value)
-        if not (values := list(map(_typed, several))):
+        several = _split(value, _DROPS if key == "drop" else ",")
+        if not (values := several if key in ("cpu", "link_trace") else list(map(_typed, several))):
             raise InputError(f"{key} has no values")
         table, _, inner = key.rpartition(".")
         if len(values) > 1 or key in self.values["sweep"]:
@@ -161,13 +171,25 @@ class _Draft:
 
     def _located(self, key: str, value: object) -> object:
         """A file that the scenario names is beside it."""
-        if key == "link_trace" or (key == "cpu" and names_profile_file(value)):
+        if (key == "link_trace" and not is_none(value)) or (
+            key == "cpu" and names_profile_file(value)
+        ):
             return os.path.normpath(self._folder / str(value).strip())
         return value
 
 
+def is_none(value: object) -> bool:
+    """How an axis of middleboxes, drops or traces says that a point has none."""
+    return isinstance(value, str) and value.strip().lower() == "none"
+
+
+def _sections(entrants: list[Values]) -> dict[str, tuple[str, ...]]:
+    knobs = [key for entrant in entrants for key in contender(entrant["name"]).knobs]
+    return SECTIONS | {"options": (*SECTIONS["options"], *dict.fromkeys(knobs))}
+
+
 def _entrants(given: object) -> list[Values]:
-    if not 1 <= len(entries := _listed(given)) <= MAX_PROTOCOLS:
+    if not 1 <= len(entries := _split(given)) <= MAX_PROTOCOLS:
         raise InputError(f"protocols must name from 1 to {MAX_PROTOCOLS}")
     found: dict[str, Values] = {}
     for entry in entries:
@@ -218,13 +240,16 @@ def _listed(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _split(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",")]
+def _split(value: object, between: str = ",") -> list[Any]:
+    if isinstance(value, str):
+        return [item.strip() for item in re.split(between, value)]
+    return _listed(value)
 
 
 def _typed(value: object) -> object:
     """`--set` gives text, in which a number or a truth value is written as in TOML."""
-    try:
-        return tomllib.loads(f"value = {value}")["value"] if isinstance(value, str) else value
-    except ValueError:
-        return value
+    with suppress(ValueError):
+        if isinstance(value, str) and re.fullmatch(r"[\w.+-]+", value):
+            typed = tomllib.loads(f"value = {value.lower()}")["value"]
+            return typed if isinstance(typed, int | float) else value
+    return value

@@ -1,7 +1,7 @@
 """A scenario's summary and figures. The axes are the table's columns ahead of `protocol`."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from math import ceil
 from textwrap import fill
@@ -13,9 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from pandas import DataFrame, Series, concat
 
+from experiments.contenders import Options
 from experiments.harness import style
 from experiments.harness.scenarios.plan import PLOTS, Plan
 from experiments.harness.stats import percentile
+from protocols.tls import SUITES
 
 _PANELS, _PAGES = 4, 10  # to a figure, and figures
 _TAIL_TRIALS = 20  # with fewer, P95 is just the worst
@@ -52,7 +54,7 @@ def summary(table: DataFrame) -> DataFrame:
 def figures(plan: Plan) -> dict[str, Callable[[DataFrame], Figure]]:
     if not plan.sweep:
         return {"figure": partial(_distribution, plan), "cpu": partial(_cpu, plan)}
-    panels = plan.cells // len(next(iter(plan.sweep.values())))
+    panels = plan.cells // len(list(plan.sweep.values())[_across(plan)])
     pages = range(min(ceil(panels / _PANELS), _PAGES))
     names = ["figure" if not page else f"figure-{page + 1}" for page in pages]
     found = {name: partial(_sweep, plan, page) for page, name in enumerate(names)}
@@ -80,14 +82,15 @@ class _Scale:
 
 
 def _sweep(plan: Plan, page: int, table: DataFrame) -> Figure:
-    """The first axis runs across, and each combination of the others has a column of panels."""
-    across, *others = _axes(table)
+    """One axis runs across, and each combination of the others has a column of panels."""
+    others = _axes(table)
+    across = others.pop(_across(plan))
     groups = list(table.groupby(others, sort=False)) if others else [((), table)]
     shown = groups[page * _PANELS :][:_PANELS]
-    y = _Scale(plan.plot, _values(table, plan.plot), PLOTS[plan.plot])
+    y = _Scale(plan.plot, _plotted(plan, table), PLOTS[plan.plot])
 
     def ranked(percent: int, group: DataFrame) -> float:
-        found = percentile(_values(group, plan.plot), percent)
+        found = percentile(_plotted(plan, group), percent)
         return np.nan if found is None else found / y.factor
 
     median = ",\nmedian" if plan.trials > 1 else ""
@@ -115,7 +118,7 @@ def _sweep(plan: Plan, page: int, table: DataFrame) -> Figure:
     notes += [f"of {len(groups)} panels, {_PANELS * _PAGES} are drawn"] * (
         len(groups) > _PANELS * _PAGES
     )
-    _finish(figure, plan.title, "; ".join(notes), looks)
+    _finish(figure, plan.title, "; ".join([*notes, *_surprises(plan, table)]), looks)
     return figure
 
 
@@ -159,13 +162,13 @@ def _fit(panels: Any, completed: bool) -> None:
 
 def _distribution(plan: Plan, table: DataFrame) -> Figure:
     """With no axis: a row for each protocol, with every trial on it."""
-    x = _Scale(plan.plot, _values(table, plan.plot), PLOTS[plan.plot])
+    x = _Scale(plan.plot, _plotted(plan, table), PLOTS[plan.plot])
     looks = _looks(table)
     figure = Figure(figsize=(7, 1.5 + 0.35 * len(looks)))
     axes = figure.subplots()
     for row, (label, look) in enumerate(looks.items()):
         group = table[table["label"] == label]
-        values = _values(group, plan.plot) / x.factor
+        values = _plotted(plan, group) / x.factor
         axes.plot(values, [row] * len(values), "|", color=look["color"], alpha=0.4)
         if (median := percentile(values, 50)) is not None:
             axes.plot(median, row, **look)[0].set(markersize=8, markeredgecolor=style.INK)
@@ -176,7 +179,8 @@ def _distribution(plan: Plan, table: DataFrame) -> Figure:
     axes.set_yticks(range(len(looks)), [fill(label, 36) for label in looks])
     axes.set(xlabel=x.label, xlim=(0, 1.03 * axes.get_xlim()[1]), ylim=(len(looks) - 0.5, -0.5))
     axes.grid(axis="x")
-    _finish(figure, plan.title, "a tick for each trial, and a marker at the median", {})
+    notes = ["a tick for each trial, and a marker at the median", *_surprises(plan, table)]
+    _finish(figure, plan.title, "; ".join(notes), {})
     return figure
 
 
@@ -214,7 +218,7 @@ def _cpu(plan: Plan, table: DataFrame) -> Figure:
 
 
 def _finish(figure: Figure, title: str, note: str, looks: dict[str, dict[str, Any]]) -> None:
-    figure.suptitle(fill(title, 80) + (f"\n({note})" if note else ""))
+    figure.suptitle(fill(title, 80) + ("\n" + fill(f"({note})", 80) if note else ""))
     if looks:
         keys = [Line2D([], [], **look) for look in looks.values()]
         # A zero-width space, since matplotlib hides a label that starts with an underscore.
@@ -240,6 +244,30 @@ def _looks(table: DataFrame) -> dict[str, dict[str, Any]]:
         }
         seen[name] += 1
     return looks
+
+
+def _surprises(plan: Plan, table: DataFrame) -> Iterator[str]:
+    """Where what ran is not what its label and its panel say."""
+    for entrant in plan.protocols:
+        rows = table[table["label"] == entrant.label]
+        common = rows.get("asked_suite", plan.settings.get("suite", Options.suite))
+        asked = Series(entrant.options.get("suite", common), rows.index).str.strip().str.lower()
+        ran = _values(rows, "suite")
+        other = ran.isin(list(SUITES)) & (ran != asked)
+        for suite, wanted in dict.fromkeys(zip(ran[other], asked[other], strict=True)):
+            yield f"{entrant.label} ran {suite} for {wanted}"
+        if count := _values(rows, "fallback").count():
+            yield f"{entrant.label} fell back in {count:,} of {len(rows):,}"
+
+
+def _across(plan: Plan) -> int:
+    """The first axis that has more than one value."""
+    return next((at for at, values in enumerate(plan.sweep.values()) if len(values) > 1), 0)
+
+
+def _plotted(plan: Plan, table: DataFrame) -> "Series[Any]":
+    """Or else a trial that gave up early would seem the cheapest."""
+    return _values(table, plan.plot).where(table["status"] == "ok")
 
 
 def _axes(table: DataFrame) -> list[str]:
