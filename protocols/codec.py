@@ -20,17 +20,18 @@ class Reader:
         return len(self._data) - self._position
 
     def take(self, size: int) -> bytes:
-        if not 0 <= size <= len(self):
+        start, end = self._position, self._position + size
+        if not start <= end <= len(self._data):
             raise BadPacket(f"{self._name}: truncated")
-        self._position += size
-        return self._data[self._position - size : self._position]
+        self._position = end
+        return self._data[start:end]
 
     def uint(self, size: int) -> int:
         return int.from_bytes(self.take(size))
 
     def vector(self, prefix: int) -> bytes:
         """Bytes that follow their length, which takes `prefix` bytes."""
-        return self.take(self.uint(prefix))
+        return self.take(int.from_bytes(self.take(prefix)))
 
     def nested(self, prefix: int) -> "Reader":
         return Reader(self.vector(prefix), self._name)

@@ -28,6 +28,9 @@ class Ranges:
         """Add a range, and return the parts of it that are new."""
         if start >= end:
             return []
+        if self._edges and start == self._edges[-1]:  # as when all comes in order
+            self._edges[-1] = end
+            return [(start, end)]
         first, last = bisect_left(self._edges, start), bisect_right(self._edges, end)
         opens = [] if first % 2 else [start]
         closes = [] if last % 2 else [end]

@@ -11,7 +11,7 @@ from protocols.minimalt import wire
 from protocols.minimalt.puzzle import Puzzle
 from protocols.minimalt.rekeying import Rekeying
 from protocols.minimalt.tunnel import Tunnel
-from protocols.minimalt.wire import Body, Function, Packet, Rpc
+from protocols.minimalt.wire import REFUSAL, Body, Function, Packet, Rpc
 from protocols.runtime import SECOND
 from protocols.streams import StreamProtocol
 
@@ -113,8 +113,7 @@ class ClientTunnel(Tunnel):
         return bool(self._flight.outstanding or self._again)
 
     def _execute(self, rpc: Rpc) -> None:
-        refusal = rpc == Rpc.about(wire.CONTROL, Function.REFUSE)
-        if self._replies and (refusal or rpc.function in (Function.GIVE_CERT, Function.OK)):
+        if self._replies and (rpc == REFUSAL or rpc.function in (Function.GIVE_CERT, Function.OK)):
             self._replies.popleft()(rpc)
         elif rpc.function is Function.REKEY_NOW:
             self._rekey_due = True

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from protocols.minimalt.wire import DATA_OVERHEAD, Function, Rpc
+from protocols.minimalt.wire import DATA, DATA_OVERHEAD, Function, Rpc
 from protocols.runtime import Ledger
 from protocols.streams import Backpressure, OnSend, SendQueue, StreamProtocol
 
@@ -76,7 +76,7 @@ class Connection:
         rpcs = []
         if data:
             self._may_send -= len(data)
-            rpcs.append(Rpc(Function.DATA, (data,), self.number))
+            rpcs.append(Rpc(DATA, (data,), self.number))
             room -= DATA_OVERHEAD + len(data)
         if self._closing and not self._queue.size:
             close = Rpc.about(self.number, Function.CLOSE)

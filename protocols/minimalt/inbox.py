@@ -1,6 +1,6 @@
 """Puts a tunnel's packets back in order, so that each RPC runs once and in its turn (§7.2)."""
 
-from protocols.minimalt.wire import SEQUENCE_SPACE, Body, Rpc
+from protocols.minimalt.wire import SEQUENCE_SPACE, Body, Rpc, size_of
 from protocols.runtime import Ledger
 
 REORDER_WINDOW = 4096
@@ -47,4 +47,4 @@ class Inbox:
 
 
 def _cost(rpcs: tuple[Rpc, ...]) -> int:
-    return HELD_BYTES + sum(rpc.size for rpc in rpcs)
+    return HELD_BYTES + size_of(rpcs)

@@ -4,7 +4,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 
 from protocols.minimalt.connection import CONNECTION_BYTES, Callbacks, Connection
-from protocols.minimalt.wire import CONTROL, Function, Rpc
+from protocols.minimalt.wire import CONTROL, Function, Rpc, size_of
 from protocols.runtime import Runtime
 from protocols.streams import StreamProtocol
 
@@ -65,17 +65,18 @@ class Multiplexer:
         while self.control and self.control[0].size <= room:
             rpcs.append(self.control.popleft())
             room -= rpcs[-1].size
-        while self._ready and not self.control:  # or data could overtake its create
+        while room > 0 and self._ready and not self.control:  # or data could overtake its create
             connection = next(iter(self._ready))
             taken, on_send = connection.take(room)
             if not taken:
                 break
             rpcs += taken
             callbacks += on_send
-            room -= sum(rpc.size for rpc in taken)
-            del self._ready[connection]
+            room -= size_of(taken)
             if connection.ready:
-                self._ready[connection] = None
+                self._ready.move_to_end(connection)
+            else:
+                del self._ready[connection]
         return rpcs, callbacks
 
     def execute(self, rpc: Rpc) -> None:

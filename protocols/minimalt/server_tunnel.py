@@ -11,7 +11,7 @@ from protocols.minimalt.load import EASIEST
 from protocols.minimalt.record import certificates_of, record_of
 from protocols.minimalt.session import Session
 from protocols.minimalt.tunnel import MAX_BACKLOG, Tunnel
-from protocols.minimalt.wire import CHALLENGE_SIZE, CONTROL, TID_MASK, Body, Function, Packet, Rpc
+from protocols.minimalt.wire import CHALLENGE_SIZE, REFUSAL, TID_MASK, Body, Function, Packet, Rpc
 from protocols.runtime import SECOND
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ IDLE_LIMIT = 180 * SECOND
 """How long a tunnel may go unused before its client gets a puzzle."""
 ERASURE_INTERVAL = 600 * SECOND
 """How long a key may live. The server asks for the rekey in good time."""
-_REFUSAL = Rpc.about(CONTROL, Function.REFUSE)
 
 
 class ServerTunnel(Tunnel):
@@ -188,8 +187,8 @@ class ServerTunnel(Tunnel):
         self._answers.append(slot)
 
         def answer(record: bytes | None) -> None:
-            rpc = Rpc(Function.GIVE_CERT, certificates_of(record)) if record else _REFUSAL
-            slot.append(rpc if rpc.size <= self._full_room else _REFUSAL)
+            rpc = Rpc(Function.GIVE_CERT, certificates_of(record)) if record else REFUSAL
+            slot.append(rpc if rpc.size <= self._full_room else REFUSAL)
             self._answer_in_order()
 
         if self._bootstrap and name != self._server.name:
@@ -201,7 +200,7 @@ class ServerTunnel(Tunnel):
         registry = None if self._bootstrap else self._server.registry
         self._server.load.on_exchange()  # its signatures cost as much
         accepted = registry is not None and registry.register(record)
-        self._answers.append([Rpc(Function.OK) if accepted else _REFUSAL])
+        self._answers.append([Rpc(Function.OK) if accepted else REFUSAL])
         self._answer_in_order()
 
     def _answer_in_order(self) -> None:

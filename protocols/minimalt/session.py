@@ -1,14 +1,16 @@
 """One tunnel ID with its key and its nonces (§4.2, §4.3). No nonce is used or accepted twice."""
 
+from struct import Struct
+
 from protocols.codec import BadPacket
 from protocols.crypto.symmetric import TAG, box, digest, unbox
-from protocols.minimalt.wire import TID_SIZE, Body, Function, Packet
+from protocols.minimalt.wire import Body, Function, Packet, clear_header
 from protocols.ranges import Ranges
 from protocols.runtime import Runtime
 
 NONCE_WINDOW = 8192
 """How many later packets may overtake one before it is taken for a replay."""
-_LABEL = b"MinimaLT"
+_BOX_NONCE = Struct("!8sQQ")
 
 
 class Session:
@@ -28,8 +30,9 @@ class Session:
         """A datagram of at least `size` bytes."""
         nonce, plaintext = self._nonce, body.encode()
         self._nonce += 2
-        header = Packet(self.tid, nonce, b"", public_key, solution).encode()
-        plaintext = plaintext.ljust(size - len(header) - TAG, b"\0")
+        header = clear_header(self.tid, nonce, public_key, solution)
+        if size:
+            plaintext = plaintext.ljust(size - len(header) - TAG, b"\0")
         return header + box(self._runtime, self._key.value, box_nonce(self.tid, nonce), plaintext)
 
     def open(self, packet: Packet) -> Body:
@@ -39,7 +42,7 @@ class Session:
         if packet.nonce % 2 == self._nonce % 2:
             raise BadPacket("minimalt: reflected")
         count = packet.nonce // 2
-        if self._seen.around(count):
+        if count < self.newest // 2 - NONCE_WINDOW or self._seen.around(count):
             raise BadPacket("minimalt: replayed nonce")
         nonce = box_nonce(self.tid, packet.nonce)
         body = Body.decode(unbox(self._runtime, self._key.value, nonce, packet.box))
@@ -48,8 +51,10 @@ class Session:
         if boxed_key != packet.public_key:
             raise BadPacket("minimalt: the two public keys differ")
         self._seen.add(count, count + 1)
-        self._seen.add(0, count - NONCE_WINDOW)
-        self.newest = max(self.newest, packet.nonce)
+        if packet.nonce > self.newest + 2:  # only a new gap makes the set take more room
+            self._seen.forget_below(count - NONCE_WINDOW)
+        if packet.nonce > self.newest:
+            self.newest = packet.nonce
         return body
 
     def successor(self, tid: int) -> "Session":
@@ -63,4 +68,4 @@ class Session:
 
 def box_nonce(tid: int, nonce: int) -> bytes:
     """NaCl takes 24 bytes, where a packet has 8."""
-    return _LABEL + tid.to_bytes(TID_SIZE) + nonce.to_bytes(8)
+    return _BOX_NONCE.pack(b"MinimaLT", tid, nonce)

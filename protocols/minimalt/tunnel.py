@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 from itertools import islice
+from operator import attrgetter
 
 from protocols.congestion import Policy, Recovery, Sent
 from protocols.ip import Udp
@@ -14,14 +15,15 @@ from protocols.minimalt.connection import Callbacks
 from protocols.minimalt.inbox import REORDER_WINDOW, Inbox
 from protocols.minimalt.multiplexer import MAX_CONNECTIONS, Admit, Multiplexer
 from protocols.minimalt.session import Session
-from protocols.minimalt.wire import OVERHEAD, SEQUENCE_SPACE, Body, Function, Rpc
+from protocols.minimalt.wire import OVERHEAD, SEQUENCE_SPACE, Body, Function, Rpc, size_of
 
 TUNNEL_BYTES = 2048
 """The ledger's size for a tunnel, beside its connections and the packets that it holds."""
 MAX_BACKLOG = 4 * MAX_CONNECTIONS
 """How many control RPCs a peer may cause without taking them."""
-_UPKEEP = (Function.OK, Function.REKEY_NOW, Function.PUZZ, Function.PUZZ_SOLN)
+_UPKEEP = {Function.OK, Function.REKEY_NOW, Function.PUZZ, Function.PUZZ_SOLN}
 """A tunnel that carries only these is idle."""
+_SIZE = attrgetter("size")
 
 
 class Parcel(Sent):
@@ -32,7 +34,7 @@ class Parcel(Sent):
     def __init__(
         self, rpcs: tuple[Rpc, ...], on_send: Callbacks, *, sent_before: bool = False
     ) -> None:
-        super().__init__(sum(rpc.size for rpc in rpcs))
+        super().__init__(size_of(rpcs))
         self.rpcs, self.on_send, self.sent_before = rpcs, on_send, sent_before
 
 
@@ -86,8 +88,7 @@ class Tunnel(ABC):
         rpcs, on_send = self._multiplexer.fill(self._room())
         if not rpcs:
             return None
-        if any(rpc.function not in _UPKEEP for rpc in rpcs):
-            self._postpone_idle()
+        self._note_use(rpcs)
         parcel = Parcel(tuple(rpcs), on_send)
         self._account(parcel.size)
         return parcel
@@ -123,20 +124,26 @@ class Tunnel(ABC):
         self._ack_due = True
         if not due:
             self._acknowledge()  # alone, as one that rides on data counts as no duplicate
-        if any(rpc.function not in _UPKEEP for rpc in due):
-            self._postpone_idle()
+        self._note_use(due)
         for rpc in due:
             if not self._ended:
                 self._execute(rpc)
+
+    def _note_use(self, rpcs: list[Rpc]) -> None:
+        for rpc in rpcs:
+            if rpc.function not in _UPKEEP:
+                self._postpone_idle()
+                break
 
     def _on_acknowledgment(self, body: Body) -> None:
         outstanding = self._flight.outstanding
         count = (body.acknowledgment - self._first_sequence - self._flight.oldest) % SEQUENCE_SPACE
         if 0 < count <= len(outstanding) + len(self._again):
             arrived = list(islice(outstanding, count))
-            spared = [self._again.popleft() for _ in range(count - len(arrived))]
-            self._first_sequence += len(spared)
-            self._account(-sum(parcel.size for parcel in arrived + spared))
+            self._account(-sum(map(_SIZE, arrived)))
+            for _ in range(count - len(arrived)):  # these need not leave again
+                self._account(-self._again.popleft().size)
+                self._first_sequence += 1
             if arrived:
                 self._recovery.on_ack(arrived)
         elif not count and not body.rpcs:

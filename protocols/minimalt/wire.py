@@ -1,5 +1,9 @@
-"""The packet format (§4, Table 1): a clear header, and a box that holds RPCs."""
+"""The packet format (§4, Table 1): a clear header, and a box that holds RPCs.
 
+Nothing changes a message, but none is frozen: that would treble the cost of making one.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from struct import Struct
@@ -23,11 +27,12 @@ CONTROL = 0
 
 _CLEAR = Struct("!QQ")
 _RELIABILITY = Struct("!II")
+_CALL = Struct("!IB")
 _HAS_KEY, _HAS_PUZZLE = 1 << 63, 1 << 62
 TID_MASK = _HAS_PUZZLE - 1
 OVERHEAD = _CLEAR.size + TAG + _RELIABILITY.size
 """What a successive packet has beside its RPCs."""
-DATA_OVERHEAD = 4 + 1 + 2
+DATA_OVERHEAD = _CALL.size + 2
 """What a data RPC has beside its data."""
 
 
@@ -57,6 +62,10 @@ class Function(IntEnum):
     """Answers a challenge. Unasked, it confirms a rekey or shows where the client is."""
 
 
+# Every packet needs this, and Python 3.11 is slow to look up an enum's members.
+DATA = Function.DATA
+_FUNCTIONS = {int(function): function for function in Function}
+
 # The size of each argument, or None where it varies.
 _ARGUMENTS: dict[int, tuple[int | None, ...]] = {
     Function.CREATE: (4, None),
@@ -79,7 +88,7 @@ _ARGUMENTS: dict[int, tuple[int | None, ...]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Rpc:
     function: Function
     arguments: tuple[bytes, ...] = ()
@@ -92,25 +101,36 @@ class Rpc:
 
     @property
     def size(self) -> int:
-        return 4 + 1 + sum(2 + len(argument) for argument in self.arguments)
+        size = _CALL.size
+        for argument in self.arguments:
+            size += 2 + len(argument)
+        return size
 
     def encode(self) -> bytes:
-        arguments = (vector(2, argument) for argument in self.arguments)
-        return b"".join((self.connection.to_bytes(4), self.function.to_bytes(1), *arguments))
+        encoded = _CALL.pack(self.connection, self.function)
+        for argument in self.arguments:
+            encoded += vector(2, argument)
+        return encoded
 
     @classmethod
     def read(cls, reader: Reader) -> "Rpc":
-        connection, function = reader.uint(4), reader.uint(1)
-        if function not in _ARGUMENTS or (function == Function.DATA) == (connection == CONTROL):
+        connection, code = _CALL.unpack(reader.take(_CALL.size))
+        function = _FUNCTIONS.get(code)
+        if function is None or (function is DATA) == (connection == CONTROL):
             raise BadPacket("minimalt: unknown RPC")
-        sizes = _ARGUMENTS[function]
-        arguments = tuple(reader.vector(2) for _ in sizes)
-        if any(size not in (None, len(a)) for size, a in zip(sizes, arguments, strict=True)):
-            raise BadPacket("minimalt: bad argument")
-        return cls(Function(function), arguments, connection)
+        arguments: tuple[bytes, ...] = ()
+        for size in _ARGUMENTS[function]:
+            arguments += (reader.vector(2),)
+            if size is not None and size != len(arguments[-1]):
+                raise BadPacket("minimalt: bad argument")
+        return cls(function, arguments, connection)
 
 
-@dataclass(frozen=True, slots=True)
+REFUSAL = Rpc.about(CONTROL, Function.REFUSE)
+"""Of a question, as opposed to a connection."""
+
+
+@dataclass(slots=True)
 class Body:
     """What is inside the box. With no RPCs it only acknowledges, and uses no sequence number."""
 
@@ -123,11 +143,15 @@ class Body:
         return bool(self.rpcs) and self.rpcs[0].function is function
 
     def encode(self) -> bytes:
-        numbers = _RELIABILITY.pack(self.sequence, self.acknowledgment)
-        return b"".join((numbers, *map(Rpc.encode, self.rpcs)))
+        encoded = _RELIABILITY.pack(self.sequence, self.acknowledgment)
+        for rpc in self.rpcs:
+            encoded += rpc.encode()
+        return encoded
 
     @classmethod
     def decode(cls, plaintext: bytes) -> "Body":
+        if len(plaintext) == _RELIABILITY.size:
+            return cls(*_RELIABILITY.unpack(plaintext))
         reader = Reader(plaintext, "minimalt")
         sequence, acknowledgment = _RELIABILITY.unpack(reader.take(_RELIABILITY.size))
         # No function's code is zero, so no RPC begins among the zeros at the end.
@@ -138,7 +162,7 @@ class Body:
         return cls(sequence, acknowledgment, tuple(rpcs))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Packet:
     tid: int
     nonce: int
@@ -150,11 +174,14 @@ class Packet:
     """With a public key, a solution. Without one, a puzzle, and then there is no box."""
 
     def encode(self) -> bytes:
-        flags = (_HAS_KEY if self.public_key else 0) | (_HAS_PUZZLE if self.puzzle else 0)
-        return _CLEAR.pack(flags | self.tid, self.nonce) + self.public_key + self.puzzle + self.box
+        return clear_header(self.tid, self.nonce, self.public_key, self.puzzle) + self.box
 
     @classmethod
     def decode(cls, datagram: bytes) -> "Packet":
+        if len(datagram) >= OVERHEAD:
+            tid, nonce = _CLEAR.unpack_from(datagram)
+            if tid <= TID_MASK:  # a successive packet
+                return cls(tid, nonce, datagram[_CLEAR.size :])
         reader = Reader(datagram, "minimalt")
         tid, nonce = _CLEAR.unpack(reader.take(_CLEAR.size))
         public_key = reader.take(KEY_SIZE if tid & _HAS_KEY else 0)
@@ -164,3 +191,15 @@ class Packet:
         elif len(reader) < TAG + _RELIABILITY.size:
             raise BadPacket("minimalt: truncated")
         return cls(tid & TID_MASK, nonce, reader.rest(), public_key, puzzle)
+
+
+def clear_header(tid: int, nonce: int, public_key: bytes, puzzle: bytes) -> bytes:
+    flags = (_HAS_KEY if public_key else 0) | (_HAS_PUZZLE if puzzle else 0)
+    return _CLEAR.pack(flags | tid, nonce) + public_key + puzzle
+
+
+def size_of(rpcs: Iterable[Rpc]) -> int:
+    size = 0
+    for rpc in rpcs:
+        size += rpc.size
+    return size
