@@ -6,6 +6,8 @@ import hmac
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA1
+from cryptography.hazmat.primitives.hmac import HMAC
 from nacl import bindings
 from nacl.exceptions import CryptoError
 
@@ -29,6 +31,19 @@ def shake256(machine: Machine, data: bytes, size: int) -> bytes:
 def mac(machine: Machine, algorithm: str, key: bytes, data: bytes) -> bytes:
     machine.charge(f"hmac-{algorithm}", len(data))
     return hmac.digest(key, data, algorithm)
+
+
+class HmacSha1:
+    """For many messages under one key, which is set up once."""
+
+    def __init__(self, machine: Machine, key: bytes) -> None:
+        self._machine, self._keyed = machine, HMAC(key, SHA1())
+
+    def tag(self, data: bytes) -> bytes:
+        self._machine.charge("hmac-sha1", len(data))
+        context = self._keyed.copy()
+        context.update(data)
+        return context.finalize()
 
 
 class AesGcm:

@@ -61,8 +61,10 @@ class Segment:
     @property
     def options_size(self) -> int:
         """Without padding."""
-        stamps = TIMESTAMPS_SIZE if self.timestamps else 0
-        return stamps + sum(2 + len(body) for _, body in self.options)
+        size = TIMESTAMPS_SIZE if self.timestamps else 0
+        for _, body in self.options:
+            size += 2 + len(body)
+        return size
 
     def option(self, kind: int) -> bytes | None:
         for found, body in self.options:

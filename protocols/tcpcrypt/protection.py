@@ -10,14 +10,13 @@ from struct import Struct
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from protocols.codec import BadPacket, xor
-from protocols.crypto.symmetric import mac
+from protocols.crypto.symmetric import HmacSha1
 from protocols.runtime import Machine
 from protocols.tcp.wire import HEADER, TIMESTAMPS, Segment, padded
 from protocols.tcpcrypt.wire import MAC
 
-MAC_OPTION_SIZE = 2 + 20
-
-_BLOCK = 16
+_BLOCK, _TAG = 16, 20
+MAC_OPTION_SIZE = 2 + _TAG
 _COVERED_HEADER = Struct("!HHBBHq")
 _MAGIC = 0x8000
 _UNCOVERED_OPTIONS = {TIMESTAMPS, 16, 17, 19, MAC}  # 16 and 17 are Skeeter and Bubba; 19 is MD5
@@ -31,8 +30,9 @@ class Protection:
         self._encryption_key = machine.keys.put("tcpcrypt: encryption key", encryption_key)
         self._mac_key = machine.keys.put("tcpcrypt: MAC key", mac_key)
         self._aes = Cipher(algorithms.AES(encryption_key), modes.ECB()).encryptor()
+        self._hmac = HmacSha1(machine, mac_key)
         self._acked: int | None = None
-        self._ack_half = b""
+        self._ack_half = 0
 
     def seal(self, segment: Segment, offset: int, acked: int) -> None:
         if segment.payload:
@@ -51,7 +51,7 @@ class Protection:
 
     def tag(self, segment: Segment, header_size: int, offset: int, acked: int) -> bytes:
         """The acknowledgment is MACed apart from the rest, and the two are XORed."""
-        payload, machine, key = segment.payload, self._machine, self._mac_key.value
+        payload = segment.payload
         covered = _COVERED_HEADER.pack(
             _MAGIC, header_size + len(payload), header_size // 4, segment.flags, 0, offset
         )
@@ -60,8 +60,8 @@ class Protection:
                 covered += bytes((kind, 2 + len(body))) + body
         if acked != self._acked:  # a run of data segments shares this half
             self._acked = acked
-            self._ack_half = mac(machine, "sha1", key, acked.to_bytes(8, signed=True))
-        return xor(mac(machine, "sha1", key, covered + payload), self._ack_half)
+            self._ack_half = int.from_bytes(self._hmac.tag(acked.to_bytes(8, signed=True)))
+        return (int.from_bytes(self._hmac.tag(covered + payload)) ^ self._ack_half).to_bytes(_TAG)
 
     def crypt(self, data: bytes, offset: int) -> bytes:
         """Counter mode in which a block's counter is its offset, so it steps by 16, not by 1."""

@@ -116,7 +116,7 @@ def test_an_erased_key_is_nowhere_else_in_the_server(protocol):
     objects = reachable(run.server)
     assert erased
     assert not [o for o in objects if isinstance(o, bytes) and any(key in o for key in erased)]
-    assert not [o for o in objects if type(o).__name__ in ("AesGcm", "AesCbc", "AEAD")]
+    assert not {type(o).__name__ for o in objects} & {"AesGcm", "AesCbc", "AEAD", "HmacSha1"}
 
 
 def test_a_quick_run_draws_and_a_protocol_without_keys_is_refused(tmp_path):
