@@ -6,6 +6,7 @@ An element is a frozen description, which many runs can share. Attaching it make
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from random import Random
 from typing import Protocol, TypeVar
 
@@ -27,11 +28,19 @@ class Site:
     """What one attached element may use."""
 
     clock: Clock
-    random: Random
+    new_random: Callable[[], Random]
     counters: Counter[str]
     mtu: int
-    new_runtime: Callable[[], Runtime]
-    """For an element that runs a protocol of its own. Its CPU is free."""
+    runtime_with: Callable[[Random], Runtime]
+
+    @cached_property
+    def random(self) -> Random:
+        """Its own stream, which is seeded only if it draws."""
+        return self.new_random()
+
+    def new_runtime(self) -> Runtime:
+        """For an element that runs a protocol of its own. Its CPU is free."""
+        return self.runtime_with(self.random)
 
 
 class Element(Protocol):

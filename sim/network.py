@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from ipaddress import ip_network
+from random import Random
 
 from netmodels.element import Element, Sink, Site
 from netmodels.link import Link
@@ -109,12 +110,11 @@ class Network:
             clock.run(clock.now + pause)
 
     def site(self, component: str) -> Site:
-        random = self.seeds.stream(component)
+        stream = partial(self.seeds.stream, component)
+        return Site(self.clock, stream, self.counters, self.path.mtu, self._free_runtime)
 
-        def new_runtime() -> SimulatedRuntime:
-            return SimulatedRuntime(Cpu(self.clock, Profile.named("free"), 1), random)
-
-        return Site(self.clock, random, self.counters, self.path.mtu, new_runtime)
+    def _free_runtime(self, random: Random) -> SimulatedRuntime:
+        return SimulatedRuntime(Cpu(self.clock, Profile.named("free"), 1), random)
 
     def _activity(self) -> int:
         return sum(side.packets + side.arrivals for side in (self.clients, self.servers))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import sha256
+from itertools import pairwise
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -26,6 +27,9 @@ _UNREADABLE = (
     x509.InvalidVersion,
     x509.UnsupportedGeneralNameType,
 )
+
+_Link = tuple[object, bytes, bytes]
+"""An issuer's key, what it signed, and its signature."""
 
 
 @dataclass(frozen=True)
@@ -96,32 +100,38 @@ def verify_chain(
     """Return the public key that the chain binds to `name` (None: any), or raise `BadPacket`."""
     if not chain:
         raise BadPacket("x509: no certificate")
-    path = [*chain[: chain.index(root)], root] if root in chain else [*chain, root]
+    path = (*chain[: chain.index(root)], root) if root in chain else (*chain, root)
     for certificate in chain:
         machine.charge("x509.parse", len(certificate))
     try:
-        certificates = [x509.load_der_x509_certificate(each) for each in path]
-        leaf = certificates[0]
-        names = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-        hosts = map(str.lower, names.get_values_for_type(x509.DNSName))
-        if name is not None and name.lower() not in hosts:
-            raise BadPacket("x509: wrong name")
-        if not all(c.not_valid_before_utc <= date <= c.not_valid_after_utc for c in certificates):
-            raise BadPacket("x509: out of date")
-        for depth, issuer in enumerate(certificates[1:]):
-            _verify_link(machine, scheme, certificates[depth], issuer, depth)
-        return scheme.read_key(leaf)
+        key, links = _read_path(scheme, path, name, date)
+        for link in links:
+            scheme.verify(machine, *link)
     except _UNREADABLE:
         raise BadPacket("x509: unreadable certificate") from None
+    return key
 
 
-def _verify_link(
-    machine: Machine,
-    scheme: Signature,
-    subject: x509.Certificate,
-    issuer: x509.Certificate,
-    depth: int,
-) -> None:
+@lru_cache(64)
+def _read_path(
+    scheme: Signature, path: tuple[bytes, ...], name: str | None, date: datetime
+) -> tuple[object, list[_Link]]:
+    """Every check but the signatures'. Trials share a chain, so it is parsed once."""
+    certificates = [x509.load_der_x509_certificate(each) for each in path]
+    leaf = certificates[0]
+    names = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    hosts = map(str.lower, names.get_values_for_type(x509.DNSName))
+    if name is not None and name.lower() not in hosts:
+        raise BadPacket("x509: wrong name")
+    if not all(c.not_valid_before_utc <= date <= c.not_valid_after_utc for c in certificates):
+        raise BadPacket("x509: out of date")
+    links = [_link(scheme, *pair, depth) for depth, pair in enumerate(pairwise(certificates))]
+    return scheme.read_key(leaf), links
+
+
+def _link(
+    scheme: Signature, subject: x509.Certificate, issuer: x509.Certificate, depth: int
+) -> _Link:
     if subject.issuer != issuer.subject:
         raise BadPacket("x509: unknown issuer")
     limits = issuer.extensions.get_extension_for_class(x509.BasicConstraints).value
@@ -129,5 +139,4 @@ def _verify_link(
         raise BadPacket("x509: the issuer is no authority")
     if subject.signature_algorithm_oid != scheme.oid:
         raise BadPacket("x509: another signature algorithm")
-    key = scheme.read_key(issuer)
-    scheme.verify(machine, key, subject.tbs_certificate_bytes, subject.signature)
+    return scheme.read_key(issuer), subject.tbs_certificate_bytes, subject.signature

@@ -25,7 +25,7 @@ from tests.support import FAST, Pair, exchange, shared
 def send(element, times, size=1500):
     """Send a numbered packet at each time. Return (arrival, number) pairs, and the counters."""
     clock, arrivals, counters = Clock(), [], Counter()
-    site = Site(clock, Random(1), counters, 1500, None)
+    site = Site(clock, lambda: Random(1), counters, 1500, None)
     put = element.attach(site, lambda packet: arrivals.append((clock.now, int.from_bytes(packet))))
     for number, time in enumerate(times):
         clock.call_at(time, put, number.to_bytes(size))
