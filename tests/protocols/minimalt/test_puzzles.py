@@ -77,7 +77,7 @@ def test_a_solution_works_once_in_time_and_for_its_own_key():
     peer.send(peer.first(solution=good))
     assert bench.accepted[0].data == b"ping"
     bench.run(3600)
-    assert not bench.server.memory.entries
+    assert list(bench.server.memory.entries) == ["others"]
 
 
 @pytest.mark.parametrize("w", [4, HARDEST + 1, 2**32 - 1])
