@@ -14,7 +14,7 @@ from experiments.harness.stats import percentile
 from experiments.harness.units import DURATION, RATE, SHARE, SIZE
 from tests.support import ROOT
 
-QUICK = "turbotls-latency --quick --set paths=paris,oregon --jobs 1"
+QUICK = "turbotls-latency --quick --set paths=paris,oregon --set suites=p256 --jobs 1"
 
 
 def rows(text):

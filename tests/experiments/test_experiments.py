@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pytest
 
 import experiments
-from experiments.catalogue import EXPERIMENTS, PAPERS
+from experiments.catalogue import EXPERIMENTS, GROUPS, PAPERS
 from experiments.harness.claims import judge
 from tests.support import ROOT
 
@@ -38,13 +38,16 @@ def test_the_reference_scorecard_follows_from_the_stored_tables():
     assert len({claim.id for claim in claims}) == len(claims)
 
 
-def test_the_scorecard_notices_another_machine(tmp_path):
-    settings = {"paths": "paris", "cpu": "default"}
-    (result,) = experiments.reproduce(
+def test_the_scorecard_notices_another_machine(tmp_path, monkeypatch):
+    """On the paper's machine both rows hold for P-256. The transcript has none of the settings."""
+    monkeypatch.setitem(GROUPS, "turbotls", ["turbotls-latency", "turbotls-transcript"])
+    settings = {"paths": "paris", "suites": "p256", "cpu": "default"}
+    latency, transcript = experiments.reproduce(
         "turbotls", quick=True, settings=settings, jobs=1, out=tmp_path
     )
-    assert verdicts(result) == {"turbotls.local": "differs", "turbotls.local-turbo": "differs"}
-    assert len(json.loads((tmp_path / "scorecard.json").read_text())) == 2
+    assert verdicts(latency) == {"turbotls.local": "differs", "turbotls.local-turbo": "differs"}
+    assert verdicts(transcript) == {"turbotls.same-handshake": "holds"}
+    assert len(json.loads((tmp_path / "scorecard.json").read_text())) == 3
 
 
 @pytest.mark.parametrize(

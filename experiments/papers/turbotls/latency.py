@@ -1,13 +1,15 @@
-"""Figure 8 and Appendix A, for the P-256 suite: the time until a client can send.
+"""Figure 8 and Appendix A: the time until a client can send.
 
 Four clients each connect again as soon as they can send. That number is inferred: the paper's
-throughput is four over its latency.
+throughput is four over its latency. The server's UDP port has no limits, since
+the paper only proposes them.
 """
 
 from collections.abc import Generator
 from typing import Literal
 
 import simpy
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from pandas import DataFrame
 from pydantic import Field
@@ -16,7 +18,9 @@ from experiments.contenders import Contender, Options, contender
 from experiments.harness.claims import Claim, Kind, judge
 from experiments.harness.experiment import Experiment, Parameters, ProfileName, Row, Several
 from experiments.harness.stats import percentile
-from experiments.harness.style import FAILURE, INK, colour
+from experiments.harness.style import FAILURE, colour
+from experiments.papers.minimalt.charts import legend_below, mark_paper
+from experiments.papers.turbotls.testbed import SUITES, TIME_TO_SEND, Suite
 from experiments.workloads.request import Service
 from netmodels.presets import PATHS
 from protocols.ip import Address
@@ -30,32 +34,47 @@ PERCENTS = (50, 90, 99)
 
 # Appendix A: the median, P90 and P99 in µs, and handshakes a second.
 PAPER = {
-    ("paris", "tls13"): (1_299, 1_608, 1_935, 2_901),
-    ("paris", "turbotls"): (1_057, 1_274, 1_634, 3_461),
-    ("belgium", "tls13"): (9_507, 10_493, 10_647, 421),
-    ("belgium", "turbotls"): (5_207, 5_650, 5_893, 745),
-    ("oregon", "tls13"): (266_984, 268_386, 268_540, 16),
-    ("oregon", "turbotls"): (133_981, 135_450, 135_583, 32),
-    ("australia", "tls13"): (540_036, 540_370, 540_464, 8),
-    ("australia", "turbotls"): (270_276, 270_506, 270_792, 16),
+    ("p256", "paris", "tls13"): (1_299, 1_608, 1_935, 2_901),
+    ("p256", "paris", "turbotls"): (1_057, 1_274, 1_634, 3_461),
+    ("p256", "belgium", "tls13"): (9_507, 10_493, 10_647, 421),
+    ("p256", "belgium", "turbotls"): (5_207, 5_650, 5_893, 745),
+    ("p256", "oregon", "tls13"): (266_984, 268_386, 268_540, 16),
+    ("p256", "oregon", "turbotls"): (133_981, 135_450, 135_583, 32),
+    ("p256", "australia", "tls13"): (540_036, 540_370, 540_464, 8),
+    ("p256", "australia", "turbotls"): (270_276, 270_506, 270_792, 16),
+    ("pq", "paris", "tls13"): (1_546, 1_946, 2_497, 2_478),
+    ("pq", "paris", "turbotls"): (821, 1_024, 1_290, 4_400),
+    ("pq", "belgium", "tls13"): (11_131, 12_565, 13_583, 357),
+    ("pq", "belgium", "turbotls"): (5_046, 5_538, 5_885, 776),
+    ("pq", "oregon", "tls13"): (269_477, 271_276, 272_534, 16),
+    ("pq", "oregon", "turbotls"): (133_764, 135_781, 135_835, 32),
+    ("pq", "australia", "tls13"): (542_831, 543_375, 543_488, 8),
+    ("pq", "australia", "turbotls"): (270_154, 270_414, 271_569, 16),
 }
 
 
 class LatencyParameters(Parameters):
     paths: Several[Place] = ("paris", "belgium", "oregon", "australia")
+    suites: Several[Suite] = ("p256", "pq")
     clients: int = Field(4, ge=1, le=1000)
-    handshakes: int = Field(250, ge=1, le=10_000)
+    handshakes: int = Field(50, ge=1, le=10_000)
     """For each client."""
     cpu: ProfileName = "turbotls-2023"
 
 
 def points(parameters: LatencyParameters) -> list[Row]:
-    return [{"path": path, "protocol": name} for path in parameters.paths for name in PROTOCOLS]
+    return [
+        {"suite": suite, "path": path, "protocol": name}
+        for suite in parameters.suites
+        for path in parameters.paths
+        for name in PROTOCOLS
+    ]
 
 
 def measure(parameters: LatencyParameters, point: Row, seeds: Seeds) -> list[Row]:
     network = Network(PATHS[f"turbotls-{point['path']}"][0], Profile.named(parameters.cpu), seeds)
-    protocol = contender(point["protocol"])(Options(suite="p256", issuers=0), seeds)
+    options = Options(suite=point["suite"], issuers=0, own={"udp_buffer": None, "udp_cpu": None})
+    protocol = contender(point["protocol"])(options, seeds)
     server, clock = network.add_server(), network.clock
     protocol.serve(server, Service(b"unanswered", b""))
     rows: list[Row] = []
@@ -95,79 +114,95 @@ class _Handshake(StreamProtocol):
 
 
 def summary(table: DataFrame) -> DataFrame:
-    rows = []
-    for (path, protocol), group in table.groupby(["path", "protocol"], sort=False):
-        paper, latency = PAPER[str(path), str(protocol)], group["latency_s"]
+    rows, table = [], table if "suite" in table else table.assign(suite="p256")
+    for names, group in table.groupby(["suite", "path", "protocol"], sort=False):
+        suite, path, protocol = map(str, names)
+        paper, latency = PAPER[suite, path, protocol], group["latency_s"]
         times = [percentile(latency, percent) for percent in PERCENTS]
         median, p90, p99 = (None if time is None else round(time * SECOND / US) for time in times)
         rate = round(latency.count() / (group["start_s"] + latency).max(), 1)
-        rows.append(
-            (path, protocol, median, paper[0], p90, p99, rate, paper[3], latency.isna().sum())
-        )
-    columns = ["path", "protocol", "median µs", "paper µs", "P90 µs", "P99 µs"]
+        rows.append((*names, median, paper[0], p90, p99, rate, paper[3], latency.isna().sum()))
+    columns = ["suite", "path", "protocol", "median µs", "paper µs", "P90 µs", "P99 µs"]
     return DataFrame(rows, columns=[*columns, "a second", "paper a second", "failed"])
 
 
 def figure_8(table: DataFrame) -> Figure:
     found = summary(table)
-    places = list(found["path"].unique())
-    figure = Figure(figsize=(max(2.3 * len(places), 6), 3.2))
-    panels = figure.subplots(1, len(places), squeeze=False)[0]
-    for axes, place in zip(panels, places, strict=True):
-        for shift, (_, row) in zip(
-            (-0.2, 0.2), found[found["path"] == place].iterrows(), strict=False
-        ):
-            protocol, spots = row["protocol"], [spot + shift for spot in range(len(PERCENTS))]
-            ours = row[["median µs", "P90 µs", "P99 µs"]].astype(float) / 1000
-            hatch = "//" if protocol == "turbotls" else ""
-            title = contender(protocol).title
-            axes.bar(
-                spots, ours, 0.38, color=colour(protocol), hatch=hatch, ec="white", label=title
-            )
-            paper = [time / 1000 for time in PAPER[place, protocol][:3]]
-            label = "The paper's value" if shift > 0 else None
-            axes.plot(spots, paper, "D", ms=4.5, mfc="white", mec=INK, label=label)
-            if row["failed"]:
-                axes.text(spots[0], 0, f" {row['failed']} failed", color=FAILURE, rotation=90)
-        ping = PATHS[f"turbotls-{place}"][0].rtt / US / 1000
-        axes.set_title(f"Paris–{place.title()}, ping {ping:.3g} ms")
-        axes.set_xticks(range(len(PERCENTS)), ["Median", "P90", "P99"])
-        axes.grid(axis="y")
-    panels[0].set_ylabel("Time until the client can send (ms)")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    figure.suptitle("Handshake latency with ECDSA and ECDH on P-256 (TurboTLS, Figure 8)")
+    suites, places = found["suite"].unique(), found["path"].unique()
+    figure = Figure(figsize=(max(2.3 * len(places), 6), 0.8 + 2.6 * len(suites)))
+    grid = figure.subplots(len(suites), len(places), squeeze=False, sharey="col")
+    for panels, suite in zip(grid, suites, strict=True):
+        for axes, place in zip(panels, places, strict=True):
+            _panel(axes, found[(found["suite"] == suite) & (found["path"] == place)])
+            ping = PATHS[f"turbotls-{place}"][0].rtt / US / 1000
+            axes.set_title(f"Paris–{place.title()}, ping {ping:.3g} ms")
+        panels[0].set_ylabel(f"{SUITES[suite]}\n{TIME_TO_SEND}")
+    legend_below(figure)
+    figure.suptitle("Handshake latency (TurboTLS, Figure 8)")
     return figure
 
 
+def _panel(axes: Axes, rows: DataFrame) -> None:
+    for shift, (_, row) in zip((-0.2, 0.2), rows.iterrows(), strict=False):
+        protocol, spots = row["protocol"], [spot + shift for spot in range(len(PERCENTS))]
+        ours = row[["median µs", "P90 µs", "P99 µs"]].astype(float) / 1000
+        hatch, title = "//" if protocol == "turbotls" else "", contender(protocol).title
+        axes.bar(spots, ours, 0.38, color=colour(protocol), hatch=hatch, ec="white", label=title)
+        paper = PAPER[row["suite"], row["path"], protocol][: len(PERCENTS)]
+        mark_paper(axes, spots, [time / 1000 for time in paper])
+        if row["failed"]:
+            axes.text(spots[0], 0, f" {row['failed']} failed", color=FAILURE, rotation=90)
+    axes.set_xticks(range(len(PERCENTS)), ["Median", "P90", "P99"])
+    axes.grid(axis="y")
+
+
 def claims(table: DataFrame) -> list[Claim]:
-    found = summary(table).set_index(["path", "protocol"])
+    found = summary(table).set_index(["suite", "path", "protocol"])
+    suites = set(found.index.get_level_values("suite"))
 
     def claim(
-        name: str, kind: Kind, tolerance: float, note: str, *keys: tuple[str, str]
+        name: str, kind: Kind, tolerance: float, *wanted: str, note: str = "", cause: str = ""
     ) -> list[Claim]:
+        """About the rows whose path and protocol are both `wanted`."""
+        keys = [key for key in PAPER if key[0] in suites and set(key[1:]) <= set(wanted)]
         if not all(key in found.index for key in keys):
             return []  # this run left the path out
         ours, theirs = ("a second", 3) if name == "throughput" else ("median µs", 0)
-        labels = {key: f"{key[0].title()}, {key[1]}, {ours}" for key in keys}
+        labels = {key: f"{key[1].title()}, {key[2]}, {key[0]}, {ours}" for key in keys}
         paper = {labels[key]: PAPER[key][theirs] for key in keys}
         values = found[ours].dropna().to_dict()
         measured = {labels[key]: values.get(key) for key in keys}
-        note = f"{note} P-256 only: the post-quantum suite is not built.".strip()
-        return [judge(f"turbotls.{name}", kind, paper, measured, tolerance, note)]
+        note += "" if len(suites) == len(SUITES) else " This run had only one of the two suites."
+        return [judge(f"turbotls.{name}", kind, paper, measured, tolerance, note, cause)]
 
-    far = [key for key in PAPER if key[0] in ("oregon", "australia")]
-    near = [key for key in PAPER if key[0] == "belgium"]
+    far = ("oregon", "australia", *PROTOCOLS)
     return [
-        *claim("local", "calibrated", 0.01, _CALIBRATED, ("paris", "tls13")),
-        *claim("local-turbo", "predicted", 0.15, "", ("paris", "turbotls")),
-        *claim("continental", "predicted", 0.20, _BELOW_PING, *near),
-        *claim("intercontinental", "predicted", 0.02, "", *far),
-        *claim("throughput", "predicted", 0.10, "", *far),
-    ]
+        *claim("local", "calibrated", 0.01, "paris", "tls13", note=_CALIBRATED),
+        *claim("local-turbo", "predicted", 0.15, "paris", "turbotls", cause=_gain(found, "paris")),
+        *claim(
+            "continental", "predicted", 0.20, "belgium", *PROTOCOLS,
+            note=_BELOW_PING, cause=_gain(found, "belgium"),
+        ),
+        *claim("intercontinental", "predicted", 0.02, *far),
+        *claim("throughput", "predicted", 0.10, *far),
+    ]  # fmt: skip
 
 
-_CALIBRATED = "This value set the speed of the turbotls-2023 profile, so it is no evidence."
-_BELOW_PING = "The paper's time for TLS is less than two of its own pings."
+def _gain(found: DataFrame, place: str) -> str:
+    keys = [("pq", place, protocol) for protocol in PROTOCOLS]
+    if not all(key in found.index for key in keys):
+        return ""
+    plain, turbo = (found.loc[keys].iloc[row] for row in (0, 1))
+    ours, theirs = (plain[column] - turbo[column] for column in ("median µs", "paper µs"))
+    return (
+        f"With the post-quantum suite TurboTLS saves {ours:,.0f} µs here and {theirs:,.0f} in the"
+        f" paper, on a ping of {PATHS[f'turbotls-{place}'][0].rtt // US:,}. The authors put their"
+        " further gain down to their server's threads, which are not modelled."
+    )
+
+
+_CALIBRATED = "These values set the speed of the turbotls-2023 profile, so they are no evidence."
+_BELOW_PING = "The paper's time for TLS with P-256 is less than two of its own pings."
 
 EXPERIMENT = Experiment(
     LatencyParameters, {"handshakes": 10}, points, measure, summary, {"figure-8": figure_8}, claims

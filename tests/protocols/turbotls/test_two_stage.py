@@ -51,8 +51,9 @@ def test_the_second_stage_does_no_public_key_work():
 
 
 @pytest.mark.conformance
-def test_wireshark_decrypts_the_tcp_stream(tmp_path):
-    _, run, packets = two_stage()
+@pytest.mark.parametrize("own", [{}, {"two_stage": False, "udp_cpu": 0}])
+def test_wireshark_decrypts_the_second_stage_and_a_fallback(own, tmp_path):
+    _, run, packets = two_stage(**own)
     Capture(packets).write(tmp_path / "a.pcapng", run.contender.key_log)
     fields = ["-T", "fields", "-e", "data.data", "-d", "tcp.port==4433,tls", "-Y", "tls"]
     clear = bytes.fromhex(tshark(tmp_path / "a.pcapng", *fields).replace(",", ""))
