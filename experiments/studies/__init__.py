@@ -3,6 +3,7 @@
 EXPERIMENTS = {
     "head-of-line": ("head_of_line", "How many messages a lost packet delays, on seven carriers"),
     "key-erasure": ("key_erasure", "How far back a thief reads, with the server's keys"),
+    "latency-map": ("latency_map", "Which protocol is fastest, by RTT, loss, size and state"),
     "linux-tcp": ("linux_tcp", "Our TCP against 146 timings of Linux's"),
     "middleboxes": ("middleboxes", "Every protocol through every middlebox"),
 }

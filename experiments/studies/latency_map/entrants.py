@@ -1,0 +1,63 @@
+"""Who takes part: a protocol, or `protocol+suite`. Each is ranked only within its own class."""
+
+from functools import cache
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from experiments.contenders import NAMES, Options, contender
+from experiments.harness.errors import InputError, choose
+from protocols.tls import SUITES
+from sim import Seeds
+
+ENTRANTS = (
+    *NAMES,
+    *(f"{name}+hybrid" for name in ("tls13", "tls13-tfo", "quic", "turbotls")),
+    *(f"{name}+pq" for name in ("tls13", "tls13-tfo", "turbotls")),
+)
+CLASSES = {
+    "plain": "Not encrypted",
+    "encrypted": "Encrypted, not authenticated",
+    "auth": "Authenticated",
+    "hybrid": "Authenticated, with a post-quantum key exchange",
+    "pq": "Post-quantum key exchange and authentication",
+}
+AHEAD = {
+    "tcpcrypt": "RSA key generation",
+    "minimalt": "record look-up (if cold, directory tunnel)",
+    "mctiny": "key generation and the server's key",
+}
+"""What a client makes or fetches before the clock starts, and is not charged for."""
+DEAR = ("mctiny",)
+"""A trial of these takes a hundred times as long to simulate."""
+
+
+def protocol_of(entrant: str) -> str:
+    return entrant.partition("+")[0]
+
+
+def suite_of(entrant: str) -> str:
+    return entrant.partition("+")[2] or Options.suite
+
+
+@cache
+def security(entrant: str) -> str:
+    """One of `CLASSES`."""
+    used = contender(protocol_of(entrant))(Options(suite=suite_of(entrant)), Seeds())
+    if "+" in entrant and used.suite != suite_of(entrant):
+        raise InputError(f"{protocol_of(entrant)} cannot run suite {suite_of(entrant)}")
+    if not used.authenticated:
+        return "encrypted" if used.suite else "plain"
+    if not used.post_quantum:
+        return "auth"
+    return "hybrid" if used.suite == "hybrid" else "pq"
+
+
+def _read(text: str) -> str:
+    protocol, plus, suite = text.partition("+")
+    entrant = choose("protocol", protocol, NAMES) + (plus and "+" + choose("suite", suite, SUITES))
+    security(entrant)
+    return entrant
+
+
+Entrant = Annotated[str, AfterValidator(_read)]

@@ -1,0 +1,42 @@
+"""The words that the figures share."""
+
+from collections.abc import Callable, Mapping
+
+from pandas import DataFrame
+
+from experiments.contenders import contender
+from experiments.harness.units import show_size
+from experiments.studies.latency_map.entrants import AHEAD, protocol_of
+from experiments.studies.latency_map.ranking import FIRST, LAST
+
+FIELDS = {FIRST: "first", LAST: "last"}
+STATES = {
+    "cold": "Cold: the name is looked up first",
+    "known": "Known: the server's address is at hand",
+    "resumed": "Resumed: after an earlier connection",
+}
+VALUES: dict[str, Callable[[float], str]] = {
+    "rtt_ms": lambda rtt: f"{rtt:g} ms",
+    "response_bytes": lambda size: show_size(round(size)),
+    "loss_percent": lambda loss: f"{loss:g}%",
+}
+
+
+def title(entrant: str) -> str:
+    """A heading names the post-quantum suites, so only another needs saying."""
+    protocol, _, suite = entrant.partition("+")
+    other = f" ({suite})" if suite not in ("", "hybrid", "pq") else ""
+    return contender(protocol).title + other + " †" * (protocol in AHEAD)
+
+
+def path(table: DataFrame, cell: Mapping[str, float]) -> str:
+    rtt, size, loss = (VALUES[axis](value) for axis, value in cell.items())
+    return (
+        f"RTT {rtt}, {table['rate_mbit'].iloc[0]:g} Mbit/s, {loss} loss each way, {size} response"
+    )
+
+
+def ahead(table: DataFrame) -> str:
+    present = set(map(protocol_of, table["protocol"].unique()))
+    notes = [f"{contender(name).title}, {work}" for name, work in AHEAD.items() if name in present]
+    return f"† Done ahead, and not charged: {'; '.join(notes)}." if notes else ""

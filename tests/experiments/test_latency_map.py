@@ -1,0 +1,140 @@
+"""The intervals, the rules of the ranking, and the map's main findings."""
+
+from math import comb, inf
+from random import Random
+
+import pytest
+from pandas import DataFrame
+
+import experiments
+from experiments.contenders import NAMES, Contender, contender
+from experiments.harness import store
+from experiments.harness.errors import InputError
+from experiments.harness.stats import interval
+from experiments.studies.latency_map import EXPERIMENT
+from experiments.studies.latency_map.entrants import AHEAD, ENTRANTS, security
+from experiments.studies.latency_map.ranking import FIRST, LAST, at, estimates
+from tests.support import ROOT, measured
+
+CENTRE = {"rtt_ms": 100, "response_bytes": 14_000, "loss_percent": 0}
+ONE_CELL = {"rtts_ms": 100, "responses_bytes": 14_000, "losses_percent": 0, "states": "known"}
+
+
+@pytest.mark.parametrize(
+    ("trials", "percent"), [(6, 50), (12, 50), (100, 50), (100, 95), (150, 95), (1000, 99)]
+)
+def test_an_interval_is_the_narrowest_whose_ends_each_miss_at_most_once_in_forty(trials, percent):
+    def chance_of_fewer_below_than(rank):
+        ways = (comb(trials, k) * percent**k * (100 - percent) ** (trials - k) for k in range(rank))
+        return sum(ways) / 100**trials
+
+    low, high = interval(range(1, trials + 1), percent)
+    assert chance_of_fewer_below_than(low) <= 0.025 < chance_of_fewer_below_than(low + 1)
+    assert chance_of_fewer_below_than(high - 1) < 0.975 <= chance_of_fewer_below_than(high)
+
+
+def test_an_interval_covers_the_percentile_of_a_skewed_distribution():
+    random, truth = Random(1), 0.05**-0.5  # Pareto's P95
+    draws = ([random.paretovariate(2) for _ in range(150)] for _ in range(1000))
+    covered = sum(low <= truth <= high for low, high in (interval(d, 95) for d in draws))
+    assert 950 <= covered <= 990
+
+
+def test_an_interval_is_open_where_trials_are_too_few_or_failed():
+    assert interval([3, 1, 2], 50) == interval([], 50) == (0, inf)
+    assert interval([1] * 95 + [None] * 5, 95) == (1, inf)
+    with pytest.raises(ValueError, match="percent"):
+        interval([1], 100)
+
+
+def verdicts(times, percent=50, loss=1, classes=None):
+    """`times` has, for each protocol, how many trials took each time."""
+    rows = [
+        CENTRE | {"protocol": name, "security": (classes or {}).get(name, "auth"), "state": "known"}
+        | {"loss_percent": loss, "trials": count, "status": "ok" if time else "timeout", LAST: time}
+        for name, counts in times.items()
+        for time, count in counts.items()
+    ]  # fmt: skip
+    return at(estimates(DataFrame(rows), LAST), {"percent": percent})["verdict"].tolist()
+
+
+def test_a_lead_inside_the_interval_or_the_margin_is_a_tie():
+    assert verdicts({"a": {100: 11, 200: 9}, "b": {200: 20}}) == ["ties", "ties"]
+    assert verdicts({"a": {100: 550, 200: 450}, "b": {200: 1000}}) == ["wins", "loses"]
+    near = {"a": {103: 2}, "b": {100: 2}, "c": {101: 2}}
+    assert verdicts(near, loss=0) == ["loses", "ties", "ties"]
+
+
+def test_protocols_compete_only_within_their_class():
+    assert verdicts({"a": {100: 9}, "b": {900: 9}}, classes={"b": "pq"}) == ["wins", "wins"]
+    assert [security(name) for name in ("ucobs", "tcpcrypt", "quic", "quic+hybrid", "mctiny")] == [
+        "plain", "encrypted", "auth", "hybrid", "pq",
+    ]  # fmt: skip
+
+
+def test_failures_rank_last_and_p99_needs_a_thousand_trials():
+    times = {"a": {100: 970, None: 30}, "b": {300: 1000}, "c": {50: 999}}
+    assert verdicts(times, 99) == ["loses", "wins", ""]
+    assert verdicts({"a": {None: 10}}) == ["loses"]
+
+
+def test_whatever_is_done_ahead_is_named():
+    assert {name for name in NAMES if contender(name).prepare is not Contender.prepare} == {*AHEAD}
+
+
+def run(**settings):
+    parameters = EXPERIMENT.configure(False, ONE_CELL | settings)
+    return DataFrame(measured(EXPERIMENT, parameters))
+
+
+def test_a_row_is_the_trials_that_compare_gives(monkeypatch):
+    monkeypatch.setattr("experiments.studies.latency_map._BATCH", 8)
+    table = run(protocols="tls13+pq", loss_percent=10, losses_percent=10, trials=20)
+    theirs = experiments.compare("tls13", suite="pq", loss="10%", trials=20)["complete_s"] * 1000
+    assert len(table) > 5 and list(table[LAST]) == pytest.approx(list(theirs[table["trial"]]), 1e-3)
+    assert sorted(table[LAST].repeat(table["trials"])) == pytest.approx(sorted(theirs), 1e-3)
+
+
+def test_a_fall_back_to_plain_tcp_is_a_failure():
+    table = run(protocols="tcpcrypt", loss_percent=40, losses_percent=40, trials=30)
+    bare = table[table["status"] == "unencrypted"]
+    assert len(bare) and bare[[FIRST, LAST]].isna().all(axis=None)
+
+
+def test_a_run_in_which_all_fail_is_drawn(tmp_path):
+    settings = ONE_CELL | {"protocols": "tcp", "loss_percent": 100, "losses_percent": 100}
+    result = experiments.run("latency-map", settings=settings | {"trials": 2}, jobs=1, out=tmp_path)
+    assert result.summary[["failed", "last byte ms"]].values.tolist() == [["2 of 2", "∞ (0.0–∞)"]]
+    assert len(list(tmp_path.glob("*.png"))) == 4
+
+
+@pytest.mark.parametrize(
+    ("protocols", "message"),
+    [("quic+pq", "quic cannot run suite pq"), ("tls13+qp", "unknown suite"), ("ssl", "unknown")],
+)
+def test_a_protocol_that_would_not_run_as_named_is_refused(protocols, message):
+    with pytest.raises(InputError, match=message):
+        EXPERIMENT.configure(False, {"protocols": protocols})
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return store.read_table(ROOT / "results/paper/latency-map")
+
+
+def test_without_loss_the_trials_agree(reference):
+    lossless = reference[reference["loss_percent"] == 0]
+    cells = lossless.groupby(["protocol", "state", "rtt_ms", "response_bytes"])
+    assert set(lossless["protocol"]) == set(ENTRANTS) and set(cells["trials"].sum()) == {2}
+    assert (cells[[FIRST, LAST]].max() / cells[[FIRST, LAST]].min() <= 1.001).all(axis=None)
+
+
+def test_the_winners_at_the_centre_are_those_with_the_fewest_round_trips(reference):
+    live = run(protocols="tls13,tls13-tfo,quic,minimalt,turbotls", states="known,resumed")
+    for table in (at(reference, CENTRE), live):
+        found = estimates(table, LAST).query("security == 'auth' and verdict in ('wins', 'ties')")
+        level = found.groupby("state")["protocol"].agg(set)
+        assert level["known"] == {"minimalt", "turbotls"}
+        assert level["resumed"] == {"minimalt", "quic", "tls13-tfo"}
+        trips = found["state"].map({"cold": 3, "known": 2, "resumed": 1})
+        assert list(found["time"]) == pytest.approx(list(100 * trips), rel=0.02)
