@@ -233,4 +233,4 @@ def test_the_table_is_the_same_for_any_workers_and_hash_seed(tmp_path):
 def test_the_command_starts_without_the_slow_libraries():
     code = "import sys, experiments.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"pandas", "matplotlib", "scapy"} & set(loaded)
+    assert not {"pandas", "matplotlib", "scapy", "numpy"} & set(loaded)
