@@ -36,6 +36,8 @@ bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks.bulk
 	$(BIN)/python -m benchmarks.secure
+	$(BIN)/python -m benchmarks.crowd
+	$(BIN)/python -m benchmarks.workers
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

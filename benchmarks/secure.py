@@ -15,7 +15,7 @@ from OpenSSL._util import lib
 
 from benchmarks.timing import race
 from experiments.contenders.base import SERVER_NAME
-from experiments.harness.exchange import Exchange, Scenario
+from experiments.harness.exchange import Exchange, Outcome, Scenario
 from netmodels.path import Path
 from protocols.crypto.certificates import issue
 from protocols.crypto.exchange import p256_key
@@ -24,14 +24,18 @@ from protocols.runtime import MS
 from sim import Seeds
 
 BATCH, ROUNDS, BULK_ROUNDS, SIZE = 30, 15, 5, 10_000_000
-BULK = ("tcp", "tls12", "tls13", "utls", "turbotls", "minimalt", "tcpcrypt", "tcpcrypt-rfc", "quic")
+BULK = (
+    "tcp", "tls12", "tls13", "turbotls", "tcpcrypt-rfc", "utls", "tcpcrypt", "minimalt", "mctiny",
+    "quic",
+)  # fmt: skip
 _trials = count()
 
 
-def request(protocol: str, scenario: Scenario) -> None:
+def request(protocol: str, scenario: Scenario) -> Outcome:
     """From building the network to the last byte. Each trial has new ephemeral keys."""
     outcome = Exchange(protocol, scenario, Seeds(0, next(_trials))).run()
     assert outcome.status == "ok", outcome.reason
+    return outcome
 
 
 def openssl_contexts() -> tuple[SSL.Context, SSL.Context]:
@@ -62,31 +66,43 @@ def openssl_handshake(contexts: tuple[SSL.Context, SSL.Context]) -> None:
     server.do_handshake()
 
 
-def timed(work: Callable[[], None], times: int = 1) -> float:
+def timed(work: Callable[[], object], times: int = 1) -> float:
     start = time.process_time()
     for _ in range(times):
         work()
     return (time.process_time() - start) / times
 
 
-def main() -> None:
-    runs = {
+def requests() -> None:
+    runs: dict[str, Callable[[], object]] = {
         "OpenSSL's handshake": partial(openssl_handshake, openssl_contexts()),
         "tls13, 100 B response": partial(request, "tls13", Scenario(response=100)),
         "tls13, 14 kB response": partial(request, "tls13", Scenario()),
         "tcp, 14 kB response": partial(request, "tcp", Scenario()),
     }
-    report(race({name: partial(timed, run, BATCH) for name, run in runs.items()}, ROUNDS))
-    bulk = Scenario(Path.symmetric(20 * MS), response=SIZE)
-    print(f"{SIZE // 10**6} MB over 100 Mbit/s and 20 ms")
-    report(race({name: partial(timed, partial(request, name, bulk)) for name in BULK}, BULK_ROUNDS))
-
-
-def report(times: dict[str, float]) -> None:
-    first = next(iter(times.values()))
+    times = race({name: partial(timed, run, BATCH) for name, run in runs.items()}, ROUNDS)
+    yardstick = times["OpenSSL's handshake"]
     for name, seconds in times.items():
-        print(f"  {name:24}{1000 * seconds:8.2f} ms, {seconds / first:.2f}×")
+        print(f"  {name:24}{1000 * seconds:8.2f} ms, {seconds / yardstick:.2f}×")
+
+
+def transfers() -> None:
+    scenario, packets = Scenario(Path.symmetric(20 * MS), response=SIZE), {}
+
+    def transfer(name: str) -> None:
+        outcome = request(name, scenario)
+        packets[name] = outcome.packets_up + outcome.packets_down
+
+    times = race({name: partial(timed, partial(transfer, name)) for name in BULK}, BULK_ROUNDS)
+    print(f"{SIZE // 10**6} MB over 100 Mbit/s and 20 ms")
+    for name, seconds in times.items():
+        ratio, more = seconds / times["tcp"], packets[name] / packets["tcp"]
+        print(
+            f"  {name:14}{seconds:5.2f} s, {ratio:.2f}×; {packets[name]:,} packets, {more:.2f}×;"
+            f" {ratio / more:.2f}× the time for each"
+        )
 
 
 if __name__ == "__main__":
-    main()
+    requests()
+    transfers()

@@ -1,0 +1,84 @@
+"""Ten times the clients, all connected at once: what that costs in time and in memory.
+
+Each client is a host of its own. They arrive at a steady rate, fetch the default response and stay
+connected. Each crowd runs in a new process, whose peak resident size is its memory.
+"""
+
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
+from experiments.contenders import Options, contender
+from experiments.contenders.tcpcrypt import Tcpcrypt
+from experiments.harness.exchange import Scenario
+from experiments.workloads.request import Requester, Service
+from netmodels.path import Path
+from protocols.runtime import MS, SECOND
+from sim import Host, Network, Seeds
+
+PROTOCOLS = ("tcp", "tls13", "turbotls", "minimalt", "tcpcrypt", "quic")
+FEW, MANY, GAP = 1_000, 10_000, MS
+SCENARIO = Scenario(Path.symmetric(100 * MS, 10**9))
+
+
+class Client(Requester):
+    lost = False
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.lost = True
+
+
+class SharedKeyTcpcrypt(Tcpcrypt):
+    """Or the search for each client's RSA primes would be all that is timed."""
+
+    def key_seed(self, host: Host) -> bytes:
+        return bytes(32)
+
+
+def crowd(protocol: str, size: int) -> tuple[float, int]:
+    """CPU seconds, from building the network to the last byte; and the process's peak bytes."""
+    gather(protocol, 1)  # imports and long-lived keys
+    start = time.process_time()
+    gather(protocol, size)
+    seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024)
+
+
+def gather(protocol: str, size: int) -> None:
+    seeds = Seeds()
+    network = Network(SCENARIO.path, SCENARIO.profile, seeds)
+    service = Service.draw(seeds.stream("payload"), SCENARIO.request, SCENARIO.response)
+    used = (SharedKeyTcpcrypt if protocol == "tcpcrypt" else contender(protocol))(Options(), seeds)
+    server, hosts = network.add_server(), [network.add_client() for _ in range(size)]
+    used.serve(server, service)
+    for host in hosts:
+        used.prepare(host, server.address)
+    network.settle()
+    clients = [Client(host, service, lambda: None) for host in hosts]
+    for host, client in zip(hosts, clients, strict=True):
+        host.run(partial(used.connect, host, server.address, client))
+        network.clock.run(network.clock.now + GAP)
+    network.clock.run(network.clock.now + SECOND)
+    assert all(client.complete and not client.lost for client in clients)
+    assert used.fallback is None
+
+
+def in_new_process(protocol: str, size: int) -> tuple[float, int]:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(crowd, protocol, size).result()
+
+
+def main() -> None:
+    print(f"{'':10}{FEW:>12,} clients{MANY:>16,} clients")
+    for protocol in sys.argv[1:] or PROTOCOLS:
+        before, many, after = (in_new_process(protocol, size) for size in (FEW, MANY, FEW))
+        few = ((before[0] + after[0]) / 2, before[1])
+        cells = (f"{seconds:10.2f} s{peak / 1e6:6.0f} MB" for seconds, peak in (few, many))
+        print(f"{protocol:10}{'  '.join(cells)}{many[0] / few[0]:8.1f}× the time")
+
+
+if __name__ == "__main__":
+    main()
