@@ -53,6 +53,13 @@ class Cpu:
             core.free_at = (now if now > core.free_at else core.free_at) + cost
             self.time_by_operation[operation] += cost
 
+    def charge_many(self, operation: str, size: int, times: int) -> None:
+        """As so many calls of `charge`."""
+        fixed, by_byte = self.profile.costs[operation]
+        cost = round(fixed + by_byte * size) * times
+        self.current.free_at = self.now + cost
+        self.time_by_operation[operation] += cost
+
     def submit(self, core: Core, handler: Callable[[Any], None], argument: Any) -> None:
         """Run the handler now if the core is idle, or else in its turn."""
         if self._running or core.waiting or core.free_at > self.clock.now:

@@ -50,23 +50,22 @@ class Attacker:
         self._pace(bot, attempt, bandwidth)
 
     def _pace(self, bot: Bot, attempt: Attempt, bandwidth: float) -> None:
-        """Each attempt waits until all that the bot has sent, its answers too, is paid for.
+        """Each attempt waits until all that the bot has sent is paid for, and for a free core.
 
-        The waits are exponential, and a busy core makes them longer.
+        What an attempt sends at once is paid for at random, so that a flood is a Poisson one.
         """
-        due, paid, rate = bot.now, bot.bytes_sent, bandwidth / (8 * SECOND)
+        due, paid, byte_time = bot.now, bot.bytes_sent, 8 * SECOND / bandwidth
 
         def act() -> None:
-            if not self._stopped:
-                if bot.has_port:
-                    self.attempts += 1
-                    attempt()
-                bot.clock.call_at(bot.now, schedule, None)  # by when its packets have left
-
-        def schedule(_: None) -> None:
             nonlocal due, paid
-            owed, paid = max(bot.bytes_sent - paid, _LEAST_COST), bot.bytes_sent
-            due = max(due, bot.now - _MOST_CREDIT) + round(bot.dice.expovariate(rate / owed))
+            if self._stopped:
+                return
+            before = bot.bytes_sent
+            if bot.has_port:
+                self.attempts += 1
+                attempt()
+            owed = before - paid + max(bot.bytes_sent - before, _LEAST_COST) * bot.dice.expovariate(1)
+            due, paid = max(due, bot.now - _MOST_CREDIT) + round(owed * byte_time), bot.bytes_sent
             timer.start(due)
 
         timer = bot.timer(act)

@@ -16,7 +16,7 @@ from experiments.contenders.minimalt import MinimaLT
 from experiments.contenders.tcp import PlainTcp
 from experiments.workloads.attackers.bot import Bot
 from experiments.workloads.attackers.floods import readdress, spoofed_address
-from experiments.workloads.attackers.minimalt import Solver
+from experiments.workloads.attackers.minimalt import Solver, Squatter
 from experiments.workloads.request import Requester
 from protocols.ip import Address
 from protocols.ip.wire import TCP, Datagram, Packet
@@ -66,6 +66,8 @@ def idle(bot: Bot) -> SetUp:
     if isinstance(bot.contender, PlainTcp):
         port, beginning = bot.contender.port, bot.service.request[:1]
         return lambda: bot.tcp.connect((bot.server, port), Idler(beginning))
+    if isinstance(bot.contender, MinimaLT):
+        return Squatter(bot, (bot.server, bot.contender.port)).request
     bot.prepare()
     return lambda: bot.connect(StreamProtocol())
 

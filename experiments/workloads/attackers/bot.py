@@ -37,7 +37,7 @@ class Bot(Host):
             raise Unsupported("the attackers have more cores in all than there are addresses")
         cpu, name = Cpu(network.clock, network.profile, 1), f"attacker {address[-1]}"
         random = network.seeds.stream(name)
-        super().__init__(cpu, random, address, network.path.mtu, self._send, _CAPACITY)
+        super().__init__(cpu, random, address, network.path.mtu, network.clients.send, _CAPACITY)
         network.clients.hosts[address] = self
         # A copy, so that what befalls the attacker is not reported of the honest clients.
         self.contender = copy(contender)
@@ -109,11 +109,11 @@ class Bot(Host):
         studio.charge = charge
         return studio
 
-    def _send(self, packet: bytes) -> None:
+    def _transmit(self, packet: bytes) -> None:
         self.bytes_sent += len(packet)
         if self._recording is not None:
             self._recording.append(packet)
-        self.network.clients.send(packet)
+        super()._transmit(packet)
 
 
 def _is_full(host: Host) -> bool:

@@ -1,8 +1,10 @@
-"""MinimaLT first packets that hold only noise (§7.6): the server learns so by a key exchange."""
+"""Attackers that know MinimaLT's format (§7.6), and do less work than its client would."""
 
 from dataclasses import replace
+from hashlib import sha512
 from random import Random
 
+from experiments.workloads.attackers.bot import Bot
 from experiments.workloads.attackers.floods import spoofed_address
 from protocols.ip import Endpoint
 from protocols.ip import wire as ip
@@ -25,7 +27,10 @@ def spoofed_noise(random: Random, target: Endpoint) -> bytes:
 
 
 class Solver:
-    """It needs no key exchange of its own, so one made-up public key serves every request."""
+    """Sends first packets that hold only noise, which the server learns by a key exchange.
+
+    It needs none of its own, so one made-up public key serves every request.
+    """
 
     def __init__(self, host: Host, random: Random, target: Endpoint) -> None:
         self.host, self._random, self._target = host, random, target
@@ -35,5 +40,35 @@ class Solver:
         self._socket.sendto(_noise(self._random, self._key, solution).encode(), self._target)
 
     def datagram_received(self, data: bytes, sender: Endpoint) -> None:
-        puzzle = Puzzle.from_packet(Packet.decode(data))
-        self.request(puzzle.solution(puzzle.solve(self.host) or b""))
+        self.request(_solve(self.host, Packet.decode(data)))
+
+
+class Squatter:
+    """Opens tunnels with real first packets, solves their puzzles, and says nothing more."""
+
+    def __init__(self, bot: Bot, target: Endpoint) -> None:
+        self._bot, self._target, self._socket = bot, target, bot.udp.bind(self)
+        self._unanswered: dict[int, Packet] = {}
+
+    def request(self) -> None:
+        datagram = ip.Datagram.decode(ip.Packet.decode(self._bot.first_flight()[0]).payload)
+        packet = Packet.decode(datagram.payload)
+        self._unanswered[packet.tid] = packet
+        self._socket.sendto(datagram.payload, self._target)
+
+    def datagram_received(self, data: bytes, sender: Endpoint) -> None:
+        reply = Packet.decode(data)
+        if (first := self._unanswered.pop(reply.tid, None)) and reply.puzzle:
+            solved = replace(first, puzzle=_solve(self._bot, reply))
+            self._socket.sendto(solved.encode(), self._target)
+
+
+def _solve(host: Host, packet: Packet) -> bytes:
+    """`Puzzle.solve`'s search, with the charges summed: an attacker tries tens of millions."""
+    puzzle = Puzzle.from_packet(packet)
+    known, size, wanted = int.from_bytes(puzzle.q), len(puzzle.q), puzzle.digest
+    for candidate in range(known, known + (1 << puzzle.w)):
+        if sha512(r := candidate.to_bytes(size)).digest() == wanted:
+            break
+    host.cpu.charge_many("sha512", size, candidate - known + 1)
+    return puzzle.solution(r)
