@@ -2,7 +2,7 @@
 
 import pytest
 
-from experiments.contenders import NAMES, Options
+from experiments.contenders import Options
 from experiments.harness.errors import InputError
 from experiments.harness.exchange import Exchange, Scenario
 from experiments.workloads.attackers import ATTACKS, launch
@@ -34,7 +34,7 @@ class Attacked:
 
 
 @pytest.mark.parametrize("attack", ATTACKS)
-@pytest.mark.parametrize("protocol", [name for name in NAMES if name != "mctiny"])
+@pytest.mark.parametrize("protocol", ["tls13-tfo", "quic", "minimalt", "tcpcrypt-rfc", "turbotls"])
 def test_a_light_attack_reaches_any_server_and_its_client_is_still_served(protocol, attack):
     run = Attacked(protocol, attack, 20_000, ipv6=attack == "garbage")
     assert (run.outcome.status, run.outcome.fallback) == ("ok", None)
@@ -45,6 +45,10 @@ def test_a_light_attack_reaches_any_server_and_its_client_is_still_served(protoc
 @pytest.mark.parametrize("attack", ATTACKS)
 def test_an_attacker_spends_its_bandwidth_and_no_more(attack):
     assert Attacked("tcp", attack, 10**6, cores=2).sent * 8 == pytest.approx(10**6, rel=0.12)
+
+
+def test_an_attempt_of_a_megabyte_does_not_break_the_budget():
+    assert Attacked("mctiny", "idle", 80_000).sent <= 32_000 + 1.1 * 10_000
 
 
 def test_an_attacker_that_makes_a_key_for_each_packet_is_held_back_by_its_core():
@@ -63,14 +67,15 @@ def test_a_flight_that_is_made_once_is_charged_once():
 
 
 @pytest.mark.parametrize(("cookies", "status"), [(True, "ok"), (False, "timeout")])
-@pytest.mark.parametrize("protocol", ["tcp", "turbotls"])
+@pytest.mark.parametrize("protocol", ["tcp", "utls"])
 def test_syn_cookies_let_a_client_past_a_full_queue(protocol, cookies, status):
-    run = Attacked(protocol, "spoofed", 100_000, syn_cookies=cookies, syn_queue=8, udp_buffer=0)
+    run = Attacked(protocol, "spoofed", 100_000, syn_cookies=cookies, syn_queue=8)
     assert (run.outcome.status, run.held) == (status, 8 * HALF_OPEN_BYTES)
 
 
-def test_idle_connections_shut_a_client_out_in_spite_of_cookies():
-    assert Attacked("tls13", "idle", 100_000, max_connections=20).outcome.status == "timeout"
+@pytest.mark.parametrize("protocol", ["tls13", "turbotls"])
+def test_idle_connections_shut_a_client_out_in_spite_of_cookies(protocol):
+    assert Attacked(protocol, "idle", 100_000, max_connections=20).outcome.status == "timeout"
 
 
 @pytest.mark.parametrize("puzzles", [True, False])

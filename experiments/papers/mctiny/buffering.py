@@ -13,20 +13,24 @@ UPLOAD = Service(bytes(KEY_BYTES), bytes(mceliece.CIPHERTEXT_SIZE))
 
 
 class KeyBuffer(Layer):
-    """It reserves a key's room at the first byte, or else resets the connection."""
+    """It reserves room for one key at the first byte, or else resets the connection."""
 
     def __init__(self, runtime: Runtime, application: StreamProtocol) -> None:
         super().__init__(application)
         self._memory, self._key = runtime.memory, bytearray()
+        self._has_key = False
 
     def data_received(self, data: bytes) -> None:
+        if self._has_key:
+            super().data_received(data)
+            return
         if not self._key and not self._memory.has_room(KEY_BYTES):
             self.transport.abort(MemoryError("no room for another key"))
             return
         self._memory.enter(self, KEY_BYTES)
         self._key += data
         if len(self._key) >= KEY_BYTES:
-            key, self._key = bytes(self._key), bytearray()
+            key, self._key, self._has_key = bytes(self._key), bytearray(), True
             self._memory.release(self)
             super().data_received(key)
 

@@ -47,6 +47,7 @@ class Attacker:
 
     def _begin(self, attack: str, bot: Bot, bandwidth: float) -> Generator[simpy.Event, Any, None]:
         attempt = yield from SET_UPS[attack](bot)
+        bot.police(bandwidth)
         self._pace(bot, attempt, bandwidth)
 
     def _pace(self, bot: Bot, attempt: Attempt, bandwidth: float) -> None:
@@ -64,7 +65,8 @@ class Attacker:
             if bot.has_port:
                 self.attempts += 1
                 attempt()
-            owed = before - paid + max(bot.bytes_sent - before, _LEAST_COST) * bot.dice.expovariate(1)
+            at_once = max(bot.bytes_sent - before, _LEAST_COST)
+            owed = before - paid + at_once * bot.dice.expovariate(1)
             due, paid = max(due, bot.now - _MOST_CREDIT) + round(owed * byte_time), bot.bytes_sent
             timer.start(due)
 

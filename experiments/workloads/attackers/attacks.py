@@ -19,7 +19,7 @@ from experiments.workloads.attackers.floods import readdress, spoofed_address
 from experiments.workloads.attackers.minimalt import Solver, Squatter
 from experiments.workloads.request import Requester
 from protocols.ip import Address
-from protocols.ip.wire import TCP, Datagram, Packet
+from protocols.ip.wire import TCP, UDP, Datagram, Packet
 from protocols.streams import StreamProtocol, Transport
 from protocols.tcp.wire import ACK, PSH, Segment
 
@@ -44,17 +44,18 @@ def spoofed(bot: Bot) -> SetUp:
     """A SYN is new if its address is, and neither McTiny nor QUIC's Retry can know a repeat.
 
     Those flights are made once. Any other is made afresh, with the new key that it needs.
+    Of a flight on both TCP and UDP, only the UDP is sent.
     """
     yield from ()
     recorded = bot.ahead(bot.first_flight)
-    only_tcp = all(Packet.decode(packet).protocol == TCP for packet in recorded)
+    only_tcp = not _on_udp(recorded)
     reusable = (
         only_tcp or isinstance(bot.contender, McTiny) or getattr(bot.contender, "retry", False)
     )
 
     def attempt() -> None:
         source = spoofed_address(bot.dice, bot.address)
-        for packet in recorded if reusable else bot.first_flight():
+        for packet in recorded if reusable else _on_udp(bot.first_flight()):
             bot.ip.send_raw(readdress(packet, source))
 
     return attempt
@@ -114,6 +115,10 @@ class _Quitter(StreamProtocol):
     def connection_made(self, transport: Transport) -> None:
         super().connection_made(transport)
         transport.abort(_WALKED_AWAY)
+
+
+def _on_udp(flight: list[bytes]) -> list[bytes]:
+    return [packet for packet in flight if Packet.decode(packet).protocol == UDP]
 
 
 def _reset_at_data(

@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from ipaddress import ip_network
+from math import inf
 from typing import Any
 
 import simpy
@@ -25,6 +26,7 @@ _ADDRESSES = {False: ip_network("203.0.113.0/24"), True: ip_network("2001:db8:a:
 _CAPACITY = Capacity(memory=1 << 60)
 _MOST_PORTS = 15_000  # of the 16,384 ephemeral ones, so that a free one is soon found
 _VISIT_TIMEOUT = 60 * SECOND
+_BURST, _SLACK = 32_000, 1.1  # bytes, and a factor: room for a Poisson flood's luck
 
 
 class Bot(Host):
@@ -49,6 +51,7 @@ class Bot(Host):
         """Pays for what the bot makes before the attack."""
         self.deaf = False
         """Whether it filters out replies, as an attacker does that has no use for them."""
+        self._allowance: Callable[[], float] = lambda: inf
         self._recording: list[bytes] | None = None
         self._studio: Host | None = None
         self._flight: list[bytes] = []
@@ -63,6 +66,11 @@ class Bot(Host):
         result = work()
         self.charge = usual
         return result
+
+    def police(self, bandwidth: float) -> None:
+        """From now on, drop what is far over the budget: one attempt may be a megabyte."""
+        start, credit = self.now, self.bytes_sent + _BURST
+        self._allowance = lambda: credit + _SLACK * bandwidth * (self.now - start) / (8 * SECOND)
 
     @property
     def has_port(self) -> bool:
@@ -110,6 +118,8 @@ class Bot(Host):
         return studio
 
     def _transmit(self, packet: bytes) -> None:
+        if self.bytes_sent + len(packet) > self._allowance():
+            return
         self.bytes_sent += len(packet)
         if self._recording is not None:
             self._recording.append(packet)
