@@ -6,6 +6,7 @@ The names here are firstflight's public Python API. docs/python.md describes the
 from experiments.api import (
     calibrate,
     chart,
+    check_protocol,
     compare,
     load,
     names,
@@ -22,6 +23,7 @@ __all__ = [
     "InputError",
     "calibrate",
     "chart",
+    "check_protocol",
     "compare",
     "load",
     "names",

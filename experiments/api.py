@@ -126,6 +126,13 @@ def plot(folder: Location) -> list[Path]:
     return paths
 
 
+def check_protocol(protocol: str, trial: int = 0, seed: int = 0) -> list[str]:
+    """What went wrong in one exchange on a hostile path: nothing, if the protocol conforms."""
+    from experiments.harness.conformance import check
+
+    return check(protocol, trial, seed)
+
+
 def calibrate(out: Location = "cpu.toml") -> Path:
     """Write a CPU profile of this machine, to a file that does not exist yet."""
     from experiments import calibration

@@ -2,13 +2,23 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 from matplotlib.figure import Figure
 from pandas import DataFrame
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+)
 
 from experiments.harness.claims import Claim
+from experiments.harness.conditions import choose_profile
 from experiments.harness.documents import spell, validate
 from experiments.harness.errors import choose
 from sim import Profile, Seeds
@@ -27,6 +37,8 @@ Several = Annotated[tuple[T, ...], BeforeValidator(_split), Field(min_length=1)]
 """A list, which `--set` takes with commas."""
 
 
+CpuProfile = Annotated[Profile, PlainValidator(choose_profile), PlainSerializer(attrgetter("name"))]
+"""Given by name or file, and held whole, so that a worker needs no file."""
 ProfileName = Annotated[str, AfterValidator(lambda name: choose("profile", name, Profile.names()))]
 
 

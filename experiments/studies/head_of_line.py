@@ -17,7 +17,7 @@ from pydantic import Field, model_validator
 
 from experiments.contenders import Options
 from experiments.harness import style
-from experiments.harness.experiment import Experiment, Parameters, ProfileName, Row, Several
+from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
 from experiments.harness.stats import percentile
 from experiments.studies.carriers import MULTISTREAM, Carrier, join
 from experiments.workloads.messages import Paced, Sink
@@ -53,7 +53,7 @@ class HeadOfLineParameters(Parameters):
     messages: int = Field(4000, ge=1, le=1_000_000)
     trials: int = Field(2, ge=1, le=1000)
     cc: Literal["reno", "cubic"] = "cubic"
-    cpu: ProfileName = "default"
+    cpu: CpuProfile = Profile.named("default")
 
     @model_validator(mode="after")
     def _is_feasible(self) -> Self:
@@ -85,7 +85,7 @@ def measure(parameters: HeadOfLineParameters, point: Row, seeds: Seeds) -> list[
     """
     rtt, loss = parameters.rtt_ms * MS, (RandomLoss(point["loss_percent"] / 100),)
     path = Path.symmetric(rtt, round(parameters.rate_mbit * 10**6)).with_faults(loss, loss)
-    network = Network(path, Profile.named(parameters.cpu), seeds, faults=False)
+    network = Network(path, parameters.cpu, seeds, faults=False)
     client, server, clock = network.add_client(), network.add_server(), network.clock
     size, count, interval = parameters.message_bytes, parameters.messages, parameters.interval_ms
     done = clock.event()

@@ -17,12 +17,12 @@ from pydantic import AfterValidator, Field
 from experiments.contenders import NAMES, Options
 from experiments.harness.errors import choose
 from experiments.harness.exchange import Exchange, Scenario
-from experiments.harness.experiment import Experiment, Parameters, ProfileName, Row, Several
+from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
 from experiments.harness.style import INK
 from netmodels.middleboxes import MIDDLEBOXES
 from netmodels.path import Path
 from protocols.runtime import MS, SECOND
-from sim import Seeds
+from sim import Profile, Seeds
 
 _VARIANTS: dict[str, tuple[str, dict[str, object]]] = {
     "quic-keep-alive": ("quic", {"keep_alive": SECOND}),
@@ -56,7 +56,7 @@ class MiddleboxParameters(Parameters):
     trials: int = Field(10, ge=1, le=1000)
     """Through a box that acts at random. The others need one."""
     timeout_s: int = Field(120, ge=1, le=3600)
-    cpu: ProfileName = "default"
+    cpu: CpuProfile = Profile.named("default")
 
 
 def points(parameters: MiddleboxParameters) -> list[Row]:

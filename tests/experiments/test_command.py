@@ -190,6 +190,14 @@ def test_a_run_fills_its_folder_and_plot_draws_the_same_figures_again(command, t
     assert len(experiments.load("a").table) == 2 * 2 * 4 * 10
 
 
+def test_an_experiment_takes_a_profile_file(command, tmp_path):
+    (tmp_path / "Mine.toml").write_text('extends = "free"')
+    command(f"run {QUICK} --set cpu=Mine.toml --out a")
+    result = experiments.load("a")
+    assert list(result.manifest["hashes"]["files"]) == ["Mine.toml"]
+    assert result.table["latency_s"].min() == pytest.approx(261e-6, abs=3e-6)
+
+
 def test_another_run_s_folder_is_never_overwritten(command, tmp_path):
     command(f"run {QUICK} --out a")
     before = (tmp_path / "a/trials.csv").read_bytes()

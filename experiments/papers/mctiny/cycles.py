@@ -11,8 +11,9 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, judge
+from experiments.harness.drawing import mark_paper
 from experiments.harness.experiment import Experiment, Parameters, Row
-from experiments.harness.style import INK, PALETTE
+from experiments.harness.style import PALETTE
 from experiments.papers.mctiny.testbed import PATH, Testbed
 from experiments.workloads.attackers import spoofed_address
 from protocols.mctiny.wire import Phase
@@ -93,7 +94,7 @@ def cycles(table: DataFrame) -> Figure:
         axes.bar_label(bars, sums, padding=3, fontsize=8)
         axes.set_xticks(rows["phase"], [f"Phase {phase}" for phase in rows["phase"]])
         axes.margins(y=0.14)
-    by_byte.plot(0, PAPER_WORST, "D", ms=4.5, mfc="white", mec=INK, label="The paper's value")
+    mark_paper(by_byte, [0], [PAPER_WORST])
     by_byte.set_ylabel("Cycles for each byte of a query")
     in_all.set_ylabel("Million cycles in a key exchange")
     figure.legend(*by_byte.get_legend_handles_labels(), loc="outside lower center", ncols=3)

@@ -10,8 +10,8 @@ from pandas import DataFrame
 from experiments.contenders import Options, contender
 from experiments.contenders.minimalt import MinimaLT
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import bars
 from experiments.harness.experiment import Experiment, Parameters, Row
-from experiments.papers.minimalt.charts import bars
 from experiments.papers.minimalt.testbed import crowd
 from experiments.workloads.attackers import spoofed_address
 from experiments.workloads.request import Requester, Service

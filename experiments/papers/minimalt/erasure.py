@@ -14,9 +14,9 @@ from pydantic import Field
 from experiments.contenders import Options
 from experiments.contenders.minimalt import DIRECTORY_NAME, MinimaLT
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import INK, colour
-from experiments.papers.minimalt.charts import legend_below
 from experiments.papers.minimalt.testbed import Program
 from experiments.workloads.thieves.minimalt import Thief, read
 from netmodels.path import Path

@@ -16,9 +16,9 @@ from pydantic import Field
 from experiments.contenders import Options
 from experiments.contenders.minimalt import MinimaLT
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, INK, PALETTE, colour, log_scale
-from experiments.papers.minimalt.charts import legend_below
 from experiments.papers.minimalt.testbed import profile
 from experiments.workloads.attackers import flood, repeat
 from experiments.workloads.attackers.minimalt import Solver, spoofed_noise

@@ -11,9 +11,9 @@ from pandas import DataFrame
 
 from experiments.harness.claims import Claim, judge
 from experiments.harness.dissect import dissect
+from experiments.harness.drawing import bars
 from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row
-from experiments.papers.minimalt.charts import bars
 from experiments.papers.minimalt.testbed import ETHERNET_HEADER, crowd
 from experiments.workloads.thieves.minimalt import Thief, read
 from protocols.minimalt.wire import Body

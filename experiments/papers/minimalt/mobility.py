@@ -11,9 +11,9 @@ from pydantic import Field
 from experiments.contenders import Options, contender
 from experiments.contenders.minimalt import MinimaLT
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import INK, colour
-from experiments.papers.minimalt.charts import legend_below
 from experiments.papers.minimalt.testbed import move
 from experiments.workloads.request import Requester, Service
 from experiments.workloads.thieves.minimalt import read

@@ -7,10 +7,10 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, judge
+from experiments.harness.drawing import legend_below, mark_paper
 from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import PALETTE, colour, log_scale, marker
-from experiments.papers.minimalt.charts import legend_below, mark_paper
 from experiments.papers.minimalt.testbed import CALIBRATED, ETHERNET_HEADER, crowd, profile
 from experiments.workloads.thieves.minimalt import read
 from netmodels.path import Path

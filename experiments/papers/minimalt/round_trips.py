@@ -5,9 +5,9 @@ from pandas import DataFrame
 
 from experiments.contenders import contender
 from experiments.harness.claims import Claim, judge
+from experiments.harness.drawing import bars
 from experiments.harness.exchange import STATES, Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row
-from experiments.papers.minimalt.charts import bars
 from netmodels.path import Path
 from protocols.runtime import SECOND
 from sim import Seeds

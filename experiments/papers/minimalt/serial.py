@@ -13,9 +13,9 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, Kind, decide, judge
+from experiments.harness.drawing import legend_below, mark_paper
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, colour, log_scale, marker
-from experiments.papers.minimalt.charts import legend_below, mark_paper
 from experiments.papers.minimalt.testbed import ADAPTERS, CALIBRATED, Testbed
 from experiments.workloads.request import Service
 from experiments.workloads.visits import Visit, visit_repeatedly

@@ -9,8 +9,8 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, judge
+from experiments.harness.drawing import bars
 from experiments.harness.experiment import Experiment, Parameters, Row
-from experiments.papers.minimalt.charts import bars
 from experiments.papers.minimalt.testbed import ADAPTERS, Testbed
 from experiments.workloads.bulk import BulkSource, Counting
 from protocols.runtime import MS, SECOND

@@ -14,14 +14,14 @@ from pandas import DataFrame, Series
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
-from experiments.harness.experiment import Experiment, Parameters, ProfileName, Row, Several
+from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, INK, colour
 from experiments.papers.minion import overhead
 from experiments.papers.minion.frames import FixedFrames
 from experiments.papers.minion.testbed import MSS, SETTINGS, Testbed, path
 from experiments.workloads.messages import Source
 from protocols.runtime import MS
-from sim import Host, Seeds
+from sim import Host, Profile, Seeds
 
 _NAMES = {
     "tcp": "TCP",
@@ -42,7 +42,7 @@ class CpuParameters(Parameters):
     megabytes: float = Field(30, ge=0.1, le=500)
     trials: int = Field(2, ge=1, le=100)
     """Of TLS and uTLS, whose bound is tight, at each loss but none. The others run once."""
-    cpu: ProfileName = "default"
+    cpu: CpuProfile = Profile.named("default")
 
 
 def points(parameters: CpuParameters) -> list[Row]:

@@ -40,8 +40,8 @@ def path(rtt_ms: int, loss_percent: float, rate: int = 100_000_000) -> Path:
 class Testbed:
     """The client connects at time zero, and the server sends."""
 
-    def __init__(self, seeds: Seeds, path: Path, cpu: str = "free") -> None:
-        self.network = Network(path, Profile.named(cpu), seeds)
+    def __init__(self, seeds: Seeds, path: Path, cpu: Profile = Profile.named("free")) -> None:
+        self.network = Network(path, cpu, seeds)
         self.client, self.server = self.network.add_client(), self.network.add_server()
         self.done = self.network.clock.event()
         self.receiver: StreamProtocol

@@ -12,7 +12,7 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
-from experiments.harness.experiment import Experiment, Parameters, ProfileName, Row, Several
+from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
 from experiments.harness.stats import percentile
 from experiments.harness.style import FAILURE, INK, PALETTE
 from experiments.papers.tcpcrypt.connect import PAPER, ROUNDING
@@ -21,7 +21,7 @@ from experiments.papers.tcpcrypt.setups import SETUPS
 from experiments.workloads.visits import Connect, Visit, visit_and_close
 from protocols.runtime import MS, SECOND
 from protocols.streams import Layer, StreamProtocol, Transport
-from sim import Host, Seeds
+from sim import Host, Profile, Seeds
 
 _SIGNING = {"batch": (PALETTE[3], "v"), "signature": (PALETTE[0], "s")}
 _LEAST_CLIENTS = 30
@@ -33,7 +33,7 @@ class BatchParameters(Parameters):
     milliseconds: int = Field(80, ge=1, le=1000)
     """For how long clients arrive. A light load goes on until 30 have."""
     trials: int = Field(10, ge=1, le=100)
-    cpu: ProfileName = "tcpcrypt-2010"
+    cpu: CpuProfile = Profile.named("tcpcrypt-2010")
 
 
 class _Stopwatch(Layer):

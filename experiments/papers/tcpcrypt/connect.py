@@ -7,12 +7,12 @@ from matplotlib.figure import Figure
 from pandas import DataFrame
 
 from experiments.harness.claims import Claim, decide, judge
-from experiments.harness.experiment import Experiment, Parameters, ProfileName, Row, Several
+from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
 from experiments.papers.tcpcrypt.drawing import bars
 from experiments.papers.tcpcrypt.load import PING, Bed, saturate
 from experiments.papers.tcpcrypt.setups import SETUPS, SetupName
 from protocols.runtime import MS
-from sim import Seeds
+from sim import Profile, Seeds
 
 PAPER = {
     "tcp": 0.2, "tcpcrypt-cached": 0.3, "tcpcrypt": 11.3, "ssl-cached": 0.7, "ssl": 11.6,
@@ -26,7 +26,7 @@ _PREDICTED = ("tcpcrypt", "ssl", "batch", "cmac")
 
 class ConnectParameters(Parameters):
     setups: Several[SetupName] = (*PAPER, "rfc-cached", "rfc")
-    cpu: ProfileName = "tcpcrypt-2010"
+    cpu: CpuProfile = Profile.named("tcpcrypt-2010")
 
 
 def points(parameters: ConnectParameters) -> list[Row]:

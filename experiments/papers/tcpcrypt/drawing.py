@@ -8,7 +8,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import StrMethodFormatter
 from pandas import DataFrame, crosstab
 
-from experiments.harness.style import FAILURE, INK, colour
+from experiments.harness.drawing import mark_paper
+from experiments.harness.style import FAILURE, colour
 from experiments.papers.tcpcrypt.setups import SETUPS
 
 
@@ -24,8 +25,7 @@ def bars(axes: Axes, rows: DataFrame, column: str, form: str, paper: Mapping[str
             axes.text(0, spot, f" {row['failed']:g} failed", color=FAILURE, va="center")
     marked = [(paper[name], spot) for spot, name in enumerate(rows["setup"]) if name in paper]
     if marked:
-        points = zip(*marked, strict=True)
-        axes.plot(*points, "D", ms=4.5, mfc="white", mec=INK, label="The authors' value")
+        mark_paper(axes, *zip(*marked, strict=True))
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1))
     spots = range(len(rows))
     axes.set_yticks(spots, [SETUPS[name].title for name in rows["setup"]])

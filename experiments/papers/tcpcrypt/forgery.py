@@ -21,7 +21,7 @@ from experiments.workloads.request import Service
 from netmodels.element import Site
 from netmodels.middleboxes.inspector import Handler, Inspector, Transit
 from protocols.tcp.wire import ACK, FIN, RST, Segment
-from sim import Seeds
+from sim import Profile, Seeds
 
 Attack = Literal["reset", "data", "end"]
 _TITLES = {"reset": "A forged reset", "data": "Injected data", "end": "A forged FIN"}
@@ -75,7 +75,7 @@ def points(parameters: ForgeryParameters) -> list[Row]:
 
 def measure(parameters: ForgeryParameters, point: Row, seeds: Seeds) -> list[Row]:
     path = replace(LAN, middleboxes=(_Forger(point["attack"]),))
-    bed = Bed(SETUPS[point["setup"]], "free", seeds, path)
+    bed = Bed(SETUPS[point["setup"]], Profile.named("free"), seeds, path)
     service = Service.draw(seeds.stream("payload"), 100, _RESPONSE)
     bed.deployment.serve(service)
     visit = bed.visit(*bed.add_clients(1)[0], service)

@@ -24,8 +24,8 @@ _WARM_UP = 2  # connections of each client
 class Bed:
     """A network with one setup's server on it."""
 
-    def __init__(self, setup: Setup, cpu: str, seeds: Seeds, path: Path = LAN) -> None:
-        self.network = Network(path, Profile.named(cpu), seeds)
+    def __init__(self, setup: Setup, cpu: Profile, seeds: Seeds, path: Path = LAN) -> None:
+        self.network = Network(path, cpu, seeds)
         self.clock, self.server = self.network.clock, self.network.add_server()
         self.deployment = Deployment(setup, seeds, self.server)
 
@@ -46,7 +46,7 @@ class Bed:
 
 
 def saturate(
-    setup: Setup, cpu: str, seeds: Seeds, service: Service, clients: int, rounds: int
+    setup: Setup, cpu: Profile, seeds: Seeds, service: Service, clients: int, rounds: int
 ) -> Row:
     """Each client connects again as soon as it is answered, and its CPU takes no time.
 

@@ -21,7 +21,7 @@ from experiments.workloads.request import Service
 from netmodels.middleboxes import MIDDLEBOXES
 from netmodels.middleboxes.population import OTHER_PORTS, PORT_80
 from netmodels.path import Middlebox, Path
-from sim import Seeds
+from sim import Profile, Seeds
 
 _POPULATIONS = {"port 80": PORT_80, "other ports": OTHER_PORTS}
 _ALONE = ("rewrite-seq", "resegment", "proxy-ack", "strip-options", "drop-unknown-options")
@@ -63,7 +63,9 @@ def measure(parameters: MiddleboxParameters, point: Row, seeds: Seeds) -> list[R
 
 
 def _try(version: str, boxes: tuple[Middlebox, ...], seeds: Seeds) -> str:
-    bed = Bed(SETUPS[version], "free", seeds, replace(Path.symmetric(), middleboxes=boxes))
+    bed = Bed(
+        SETUPS[version], Profile.named("free"), seeds, replace(Path.symmetric(), middleboxes=boxes)
+    )
     service = Service.draw(seeds.stream("payload"), 100, 2500)
     bed.deployment.serve(service)
     packets: list[bytes] = []

@@ -12,14 +12,14 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, judge
-from experiments.harness.experiment import Experiment, Parameters, ProfileName, Row, Several
+from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
 from experiments.papers.tcpcrypt.connect import TCP_RATE
 from experiments.papers.tcpcrypt.drawing import bars
 from experiments.papers.tcpcrypt.load import PING, saturate
 from experiments.papers.tcpcrypt.setups import SETUPS
 from experiments.workloads.request import Service
 from protocols.runtime import SECOND, US
-from sim import Seeds
+from sim import Profile, Seeds
 
 Chart = Literal["connections", "authentications", "requests"]
 CHARTS = {
@@ -37,7 +37,7 @@ class RateParameters(Parameters):
     """More, since each spends most of its time waiting for a signature."""
     rounds: int = Field(6, ge=1, le=1000)
     """How many of each client's connections are timed."""
-    cpu: ProfileName = "tcpcrypt-2010"
+    cpu: CpuProfile = Profile.named("tcpcrypt-2010")
 
 
 def points(parameters: RateParameters) -> list[Row]:

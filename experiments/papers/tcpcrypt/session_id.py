@@ -20,7 +20,7 @@ from experiments.papers.tcpcrypt.setups import SETUPS, Deployment, Setup, Wrappe
 from experiments.workloads.request import Service
 from protocols.streams import StreamProtocol, Transport
 from protocols.tcpcrypt import Stream
-from sim import Host, Seeds
+from sim import Host, Profile, Seeds
 
 Check = Literal["none", "cmac", "password", "batch"]
 _CHECKS = {"none": "No check", "cmac": "CMAC", "password": "Password", "batch": "Certificate"}
@@ -90,7 +90,7 @@ def points(parameters: SessionIdParameters) -> list[Row]:
 
 def measure(parameters: SessionIdParameters, point: Row, seeds: Seeds) -> list[Row]:
     bare, service = SETUPS[point["version"]], Service.draw(seeds.stream("payload"), 100, 1000)
-    bed = Bed(replace(bare, check=point["check"]), "free", seeds)
+    bed = Bed(replace(bare, check=point["check"]), Profile.named("free"), seeds)
     lowest: list[StreamProtocol] = []  # at each end, what stands on tcpcrypt's stream
 
     def note(layer: StreamProtocol) -> StreamProtocol:

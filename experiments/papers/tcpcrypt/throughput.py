@@ -7,31 +7,34 @@ from matplotlib.figure import Figure
 from pandas import DataFrame
 from pydantic import Field
 
-from experiments.harness.experiment import Experiment, Parameters, ProfileName, Row, Several
+from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
 from experiments.papers.tcpcrypt.drawing import bars
 from experiments.papers.tcpcrypt.load import LAN, Bed
 from experiments.papers.tcpcrypt.setups import SETUPS, SetupName
 from experiments.workloads.request import Service
 from netmodels.path import Path
-from sim import Seeds
+from sim import Profile, Seeds
 
 _PATH = Path.symmetric(LAN.rtt, rate=10**10)
 
 
 class ThroughputParameters(Parameters):
     setups: Several[SetupName] = ("tcp", "tcpcrypt", "ssl", "rfc", "tls13")
-    cpus: Several[ProfileName] = ("tcpcrypt-2010", "default")
+    cpus: Several[CpuProfile] = (Profile.named("tcpcrypt-2010"), Profile.named("default"))
     megabytes: int = Field(8, ge=1, le=200)
 
 
 def points(parameters: ThroughputParameters) -> list[Row]:
-    return [{"cpu": cpu, "setup": name} for cpu in parameters.cpus for name in parameters.setups]
+    return [
+        {"cpu": cpu.name, "setup": name} for cpu in parameters.cpus for name in parameters.setups
+    ]
 
 
 def measure(parameters: ThroughputParameters, point: Row, seeds: Seeds) -> list[Row]:
     size = parameters.megabytes * 10**6
     service = Service.draw(seeds.stream("payload"), 100, size)
-    bed = Bed(SETUPS[point["setup"]], point["cpu"], seeds, _PATH)
+    cpu = next(cpu for cpu in parameters.cpus if cpu.name == point["cpu"])
+    bed = Bed(SETUPS[point["setup"]], cpu, seeds, _PATH)
     bed.deployment.serve(service)
     visit = bed.visit(*bed.add_clients(1)[0], service)
     time = visit.complete_s and visit.first_send_s and visit.complete_s - visit.first_send_s

@@ -12,9 +12,9 @@ from pandas import DataFrame
 from experiments.contenders import Options
 from experiments.contenders.turbotls import TurboTls
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import INK, PALETTE, colour
-from experiments.papers.minimalt.charts import legend_below
 from experiments.papers.turbotls.testbed import PATH
 from experiments.workloads.attackers import spoofed_address
 from experiments.workloads.request import Requester, Service

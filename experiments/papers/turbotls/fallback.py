@@ -12,9 +12,9 @@ from pydantic import Field
 
 from experiments.contenders import Options
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import FAILURE, INK, colour
-from experiments.papers.minimalt.charts import legend_below
 from experiments.papers.turbotls.testbed import PATH, SUITES, connect
 from netmodels.element import Site
 from netmodels.loss import Judge, Loss

@@ -14,9 +14,9 @@ from pydantic import Field
 
 from experiments.contenders import Options, contender
 from experiments.contenders.base import SERVER_NAME
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, FAINT, INK, colour, marker
-from experiments.papers.minimalt.charts import legend_below
 from experiments.papers.turbotls.testbed import PATH, TIME_TO_SEND, connect
 from protocols.crypto.certificates import issue
 from protocols.runtime import MS, SECOND

@@ -27,10 +27,10 @@ from experiments.contenders import Options
 from experiments.contenders.tls import Tls13
 from experiments.contenders.turbotls import TurboTls
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.stats import percentile
 from experiments.harness.style import FAILURE, INK, colour, log_scale, marker
-from experiments.papers.minimalt.charts import legend_below
 from experiments.workloads.attackers import flood, spoofed_address
 from experiments.workloads.request import Service
 from experiments.workloads.visits import Visit, visit_and_close

@@ -16,10 +16,10 @@ from pydantic import Field
 
 from experiments.contenders import Contender, Options, contender
 from experiments.harness.claims import Claim, Kind, judge
-from experiments.harness.experiment import Experiment, Parameters, ProfileName, Row, Several
+from experiments.harness.drawing import legend_below, mark_paper
+from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
 from experiments.harness.stats import percentile
 from experiments.harness.style import FAILURE, colour
-from experiments.papers.minimalt.charts import legend_below, mark_paper
 from experiments.papers.turbotls.testbed import SUITES, TIME_TO_SEND, Suite
 from experiments.workloads.request import Service
 from netmodels.presets import PATHS
@@ -59,7 +59,7 @@ class LatencyParameters(Parameters):
     clients: int = Field(4, ge=1, le=1000)
     handshakes: int = Field(50, ge=1, le=10_000)
     """For each client."""
-    cpu: ProfileName = "turbotls-2023"
+    cpu: CpuProfile = Profile.named("turbotls-2023")
 
 
 def points(parameters: LatencyParameters) -> list[Row]:
@@ -72,7 +72,7 @@ def points(parameters: LatencyParameters) -> list[Row]:
 
 
 def measure(parameters: LatencyParameters, point: Row, seeds: Seeds) -> list[Row]:
-    network = Network(PATHS[f"turbotls-{point['path']}"][0], Profile.named(parameters.cpu), seeds)
+    network = Network(PATHS[f"turbotls-{point['path']}"][0], parameters.cpu, seeds)
     options = Options(suite=point["suite"], issuers=0, own={"udp_buffer": None, "udp_cpu": None})
     protocol = contender(point["protocol"])(options, seeds)
     server, clock = network.add_server(), network.clock

@@ -13,10 +13,10 @@ from experiments.contenders import Options
 from experiments.contenders.tls import Tls13
 from experiments.contenders.turbotls import TurboTls
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import INK, colour
-from experiments.papers.minimalt.charts import legend_below
 from protocols.ip.wire import UDP, Datagram, Packet
 from protocols.runtime import Machine
 from protocols.tcp.wire import Segment

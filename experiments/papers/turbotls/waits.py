@@ -17,10 +17,10 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.contenders import Options
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.stats import percentile
 from experiments.harness.style import FAILURE, INK, PALETTE, colour, marker
-from experiments.papers.minimalt.charts import legend_below
 from experiments.papers.turbotls.testbed import PATH, SUITES, connect
 from netmodels.delay import Jitter
 from netmodels.loss import RandomLoss

@@ -16,12 +16,12 @@ from pydantic import Field
 
 from experiments.harness.conditions import Conditions
 from experiments.harness.exchange import Exchange, Outcome
-from experiments.harness.experiment import Experiment, Parameters, ProfileName, Row, Several
+from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
 from experiments.studies.latency_map import entrants
 from experiments.studies.latency_map.curves import curves, tails
 from experiments.studies.latency_map.ranking import FIRST, LAST, summary
 from experiments.studies.latency_map.winners import winners
-from sim import Seeds
+from sim import Profile, Seeds
 
 _BATCH, _DEAR_BATCH = 250, 10  # a few seconds' work
 
@@ -42,7 +42,7 @@ class LatencyParameters(Parameters):
     responses_bytes: Several[Size] = (1000, 100_000, 1_000_000)
     losses_percent: Several[Loss] = (2, 10)
     rate_mbit: float = Field(100, ge=0.01, le=100_000)
-    cpu: ProfileName = "default"
+    cpu: CpuProfile = Profile.named("default")
     trials: Trials = 100
     """In a cell with loss."""
     tail_loss_percent: Loss = 2
@@ -94,8 +94,9 @@ def measure(parameters: LatencyParameters, point: Row, seeds: Seeds) -> list[Row
     scenario = Conditions(
         rtt=f"{point['rtt_ms']}ms", rate=f"{point['rate_mbit']}Mbit",
         loss=f"{point['loss_percent']:f}%", response=f"{point['response_bytes']}B",
-        state=point["state"], suite=entrants.suite_of(point["protocol"]), cpu=parameters.cpu,
+        state=point["state"], suite=entrants.suite_of(point["protocol"]),
     ).scenario()  # fmt: skip
+    scenario = replace(scenario, cpu=parameters.cpu)
     rows: dict[tuple[object, ...], Row] = {}
     for trial in range(point["trial"], point["trial"] + point["trials"]):
         outcome = Exchange(protocol, scenario, replace(seeds, trial=trial)).run()

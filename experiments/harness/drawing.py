@@ -1,4 +1,4 @@
-"""What this paper's figures share."""
+"""Pieces that many figures share."""
 
 from collections.abc import Sequence
 
