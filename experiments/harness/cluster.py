@@ -7,11 +7,12 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from experiments.harness.errors import InputError
@@ -28,6 +29,7 @@ def remote(job: Job, address: str, sources: Mapping[str, bytes]) -> Iterator[Wor
         import cloudpickle
         from distributed import Client, KilledWorker
         from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
     except ImportError:
         raise InputError("scheduler needs Dask: install firstflight[cluster]") from None
     # It would print tracebacks for a lost scheduler, ahead of our one line.
@@ -43,14 +45,27 @@ def remote(job: Job, address: str, sources: Mapping[str, bytes]) -> Iterator[Wor
             raise InputError(f"scheduler {address!r} has no workers") from None
         # Only the standard library is named in a task, so the scheduler needs nothing of ours.
         packed = pickle.dumps(_Parcel(code_hash(), sources, cloudpickle.dumps(job)))
-        parcel, executor = client.submit(pickle.loads, packed), client.get_executor(pure=False)
+        parcel = client.submit(pickle.loads, packed)
+
+        def submit(task: Task) -> Future[str]:
+            there = client.submit(operator.call, parcel, task, pure=False)
+            there.add_done_callback(partial(_fetch, here := Future[str]()))
+            return here
+
         try:
-            threads = sum(client.nthreads().values())
-            yield Workers(partial(executor.submit, operator.call, parcel), threads, KilledWorker)
+            yield Workers(submit, sum(client.nthreads().values()) or 1, KilledWorker)
         except ModuleNotFoundError as error:
             raise InputError(f"a worker lacks what this run needs: {error}") from None
-        except (CancelledError, ClosedClientError):
+        except (CancelledError, ClosedClientError, CommClosedError):
             raise InputError(f"scheduler {address!r} was lost") from None
+
+
+def _fetch(here: Future[str], there: Any) -> None:
+    """Dask's own executor leaves a future pending if the scheduler is lost during this."""
+    try:
+        here.set_result(there.result())
+    except BaseException as error:
+        here.set_exception(error)
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ class Conditions:
         known = dict.fromkeys(key for name in protocols for key in contender(name).knobs)
         if given and not known:
             raise InputError(f"option {next(iter(given))}: {', '.join(protocols)} has no options")
-        given = {choose("option", key.replace("-", "_"), known): v for key, v in given.items()}
+        given = {choose("option", key, known): v for key, v in given.items()}
         return {name: with_options(common, name, given) for name in protocols}
 
     def scenario(self) -> Scenario:

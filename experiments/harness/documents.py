@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from experiments.harness.errors import InputError, choose
+from experiments.harness.errors import InputError, choose, suggest
 
 MAX_FILE_BYTES = 1_000_000
 M = TypeVar("M", bound=BaseModel)
@@ -48,6 +48,8 @@ def validate(model: type[M], values: Mapping[str, object]) -> M:
         where = ".".join(part for part in error["loc"] if isinstance(part, str))
         if error["type"] == "missing":
             raise InputError(f"{where} is missing") from None
+        if error["type"] == "literal_error":
+            message += "." + suggest(str(error["input"]).lower(), re.findall("'(.*?)'", message))
         if where and not isinstance(error["input"], Mapping):
             where += f" is {error['input']!r}"
         raise InputError(f"{where}: {message}" if where else message) from None

@@ -21,13 +21,18 @@ def naming(place: str) -> Iterator[None]:
 
 
 def choose(kind: str, name: str, known: Collection[str]) -> str:
-    """The known name, whatever its case; or an error that suggests the nearest."""
+    """The known name, in any case and with `-` or `_`; or an error that suggests the nearest."""
     wanted = str(name).strip().lower()
-    if wanted in known:
-        return wanted
-    nearest = get_close_matches(wanted, known, n=1)
-    hint = f"Did you mean {nearest[0]}? " if nearest else ""
-    raise InputError(f"unknown {kind} {name!r}. {hint}Choose from: {', '.join(known)}")
+    for spelling in (wanted, wanted.replace("_", "-"), wanted.replace("-", "_")):
+        if spelling in known:
+            return spelling
+    hint = suggest(wanted, known)
+    raise InputError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(known)}")
+
+
+def suggest(name: str, known: Collection[str]) -> str:
+    """A sentence to add to another, if any known name is near."""
+    return "".join(f" Did you mean {found}?" for found in get_close_matches(name, known, n=1))
 
 
 def within(key: str, value: int, least: int, most: int) -> int:

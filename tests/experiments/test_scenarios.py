@@ -61,6 +61,7 @@ def test_a_row_is_what_compare_gives_with_the_axes_as_numbers(run):
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        "plot = 'Complete-S'\n" + CLEAN,
         CLEAN.replace("\n", "  \n\n\t").replace("cpu-speed", "CPU_Speed").replace("path", "Path"),
         CLEAN.replace("40ms", "0.04 s").replace("1Mbit", "1 Mbit/s").replace("0Mbit", "0Mbps"),
         CLEAN.replace("rate =", "path.rate =").replace('"tcp"', '{ Name = " TCP" }'),
@@ -289,7 +290,11 @@ def test_a_figure_says_what_really_ran(run):
         sweep = {rtt = "10ms", middleboxes = ["none", "block-udp"], suite = "PQ"}
     """).figures["figure"]
     words = " ".join(texts(figure).split())
-    assert "QUIC ran hybrid for pq; TurboTLS fell back in 1 of 2" in words
+    assert "QUIC ran hybrid for PQ; TurboTLS fell back in 1 of 2" in words
     assert "TLS 1.3 ran" not in words and figure.axes[-1].get_xlabel() == "Middleboxes"
     drawn = [[y > 0 if y == y else None for y in line.get_ydata()] for line in figure.axes[0].lines]
     assert drawn == [[True, True], [None, None], [True, None], [True, True]]
+
+
+def test_a_misspelt_value_of_a_parameter_gets_the_nearest(command):
+    assert "Did you mean oregon?" in command("run turbotls-latency --set paths=orgon", status=2)

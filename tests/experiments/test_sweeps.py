@@ -8,6 +8,8 @@ import signal
 import subprocess
 import sys
 import time
+from asyncio import CancelledError
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import Mock
@@ -257,3 +259,10 @@ def test_what_a_cluster_cannot_run_is_refused_at_once(command, monkeypatch):
     assert "scheduler is empty" in command("run my.toml --scheduler ''", status=2)
     line = "run my.toml --set protocols=__main__:Mine --scheduler unused"
     assert "put the plug-in in a module" in command(line, status=2)
+
+
+def test_a_scheduler_that_is_lost_while_a_result_is_fetched_leaves_nothing_pending():
+    from experiments.harness.cluster import _fetch
+
+    _fetch(here := Future(), Mock(result=Mock(side_effect=CancelledError)))
+    assert isinstance(here.exception(timeout=0), CancelledError)

@@ -140,7 +140,8 @@ def _lines(
             shift = 0.6 * ((index + 0.5) / len(looks) - 0.5)
             axes.plot(np.arange(len(places)) + shift, heights, **look)[0].set_linestyle("")
     if not x.numeric:
-        axes.set_xticks(range(len(places)), [fill(str(place)[-40:], 14) for place in places])
+        width = max(40 // len(places), 12)
+        axes.set_xticks(range(len(places)), [fill(str(place)[-40:], width) for place in places])
         axes.set_xlim(-0.5, len(places) - 0.5)
     elif places[0] > 0 and places[-1] >= 50 * places[0]:
         style.log_scale(axes, "x")
@@ -251,11 +252,11 @@ def _surprises(plan: Plan, table: DataFrame) -> Iterator[str]:
     for entrant in plan.protocols:
         rows = table[table["label"] == entrant.label]
         common = rows.get("asked_suite", plan.settings.get("suite", Options.suite))
-        asked = Series(entrant.options.get("suite", common), rows.index).str.strip().str.lower()
+        asked = Series(entrant.options.get("suite", common), rows.index).str.strip()
         ran = _values(rows, "suite")
-        other = ran.isin(list(SUITES)) & (ran != asked)
-        for suite, wanted in dict.fromkeys(zip(ran[other], asked[other], strict=True)):
-            yield f"{entrant.label} ran {suite} for {wanted}"
+        other = ran.isin(list(SUITES)) & (ran != asked.str.lower())
+        for suite, wanted in asked[other].groupby(ran[other]):
+            yield f"{entrant.label} ran {suite} for {' and '.join(wanted.unique())}"
         if count := _values(rows, "fallback").count():
             yield f"{entrant.label} fell back in {count:,} of {len(rows):,}"
 
