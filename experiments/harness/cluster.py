@@ -29,7 +29,7 @@ def remote(job: Job, address: str, sources: Mapping[str, bytes]) -> Iterator[Wor
         import cloudpickle
         from distributed import Client, KilledWorker
         from distributed.client import ClosedClientError
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
     except ImportError:
         raise InputError("scheduler needs Dask: install firstflight[cluster]") from None
     # It would print tracebacks for a lost scheduler, ahead of our one line.
