@@ -49,16 +49,16 @@ def chosen_suite(options: Options) -> Suite:
     """A plug-in that is only a key exchange, or only a signature, gets the rest from p256."""
     if options.suite in SUITES:
         return SUITES[options.suite]
-    own, usual = plugins.load(options.suite), SUITES["p256"]
+    own = plugins.load(options.suite)
     if isinstance(own, type) and issubclass(own, KeyExchange | Signature):
         try:
             own = own()
         except TypeError as error:
             raise InputError(f"suite {options.suite}: {error}") from None
     if isinstance(own, KeyExchange):
-        return Suite(own.name, own, usual.signature)
+        return Suite(own.name, own, SUITES["hybrid"].signature)  # it may take no seed
     if isinstance(own, Signature):
-        return Suite(own.name, usual.exchange, own)
+        return Suite(own.name, SUITES["p256"].exchange, own)
     if isinstance(own, Suite):
         return own
     raise InputError(f"suite {options.suite} must be a Suite, a KeyExchange or a Signature")

@@ -1,4 +1,7 @@
-"""Signature schemes. A secret key is 32 bytes of seed. All but ML-DSA sign deterministically."""
+"""Signature schemes. A secret key is 32 bytes of seed.
+
+All but ML-DSA and `SteadyEcdsaP256` sign deterministically.
+"""
 
 from abc import ABC, abstractmethod
 from functools import lru_cache
@@ -104,6 +107,19 @@ class EcdsaP256(_Known):
         if not (isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP256R1)):
             raise InvalidSignature
         key.verify(signature, message, ec.ECDSA(SHA256()))
+
+
+class SteadyEcdsaP256(EcdsaP256):
+    """For a transcript that no seed fixes, as with a KEM whose library takes none.
+
+    An ECDSA signature's length follows its message, so this draws until it has the commonest.
+    """
+
+    def sign(self, machine: Machine, secret: bytes, message: bytes) -> bytes:
+        signature = super().sign(machine, secret, message)
+        while len(signature) != self.size - 1:
+            signature = p256_key(secret).sign(message, ec.ECDSA(SHA256()))
+        return signature
 
 
 class Ed25519(_Known):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from protocols.crypto.certificates import longest_certificate
 from protocols.crypto.exchange import P256, X25519, KeyExchange
 from protocols.crypto.kem import MlKem512, X25519MlKem768
-from protocols.crypto.signatures import EcdsaP256, MlDsa44, Signature
+from protocols.crypto.signatures import EcdsaP256, MlDsa44, Signature, SteadyEcdsaP256
 from protocols.tls.records import MAX_CONTENT, Protection
 
 _FRAMING = 121
@@ -47,7 +47,7 @@ SUITES = {
     for suite in (
         Suite("p256", P256(), _ECDSA),
         Suite("x25519", X25519(), _ECDSA),
-        Suite("hybrid", X25519MlKem768(), _ECDSA),
+        Suite("hybrid", X25519MlKem768(), SteadyEcdsaP256()),
         Suite("pq", MlKem512(), MlDsa44()),
     )
 }

@@ -138,3 +138,12 @@ def test_the_kit_refuses_an_option_that_would_have_no_effect():
         kit.network(seed=3)
     with pytest.raises(experiments.InputError, match="unknown option 'state'"):
         kit.protocol("tls13", state="resumed")
+
+
+@pytest.mark.parametrize("suite", ["hybrid", "hqc:Hqc"])
+def test_a_kem_that_takes_no_seed_gives_the_same_numbers_each_time(suite):
+    first, again = (
+        experiments.compare("tls13", "turbotls", suite=suite, cpu="hqc.toml", trials=5)
+        for _ in range(2)
+    )
+    assert first.equals(again) and set(first["status"]) == {"ok"}
