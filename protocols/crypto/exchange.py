@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from protocols.codec import BadPacket
 from protocols.runtime import Machine
 
+_P256, _ECDH = ec.SECP256R1(), ec.ECDH()
 _P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 
 
@@ -74,8 +75,8 @@ class P256(DiffieHellman):
         return key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
 
     def _shared(self, secret: bytes, public: bytes) -> bytes:
-        peer = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), public)
-        return p256_key(secret).exchange(ec.ECDH(), peer)
+        peer = ec.EllipticCurvePublicKey.from_encoded_point(_P256, public)
+        return p256_key(secret).exchange(_ECDH, peer)
 
 
 class Ffdhe2048(DiffieHellman):
@@ -110,4 +111,4 @@ _x25519_key = lru_cache(64)(x25519.X25519PrivateKey.from_private_bytes)
 
 @lru_cache(64)
 def p256_key(secret: bytes) -> ec.EllipticCurvePrivateKey:
-    return ec.derive_private_key(int.from_bytes(secret) % (_P256_ORDER - 1) + 1, ec.SECP256R1())
+    return ec.derive_private_key(int.from_bytes(secret) % (_P256_ORDER - 1) + 1, _P256)

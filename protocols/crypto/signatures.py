@@ -96,17 +96,18 @@ class _Known(Signature):
 class EcdsaP256(_Known):
     name, code, size = "ecdsa-p256", 0x0403, 72
     oid = x509.SignatureAlgorithmOID.ECDSA_WITH_SHA256
+    _algorithm = ec.ECDSA(SHA256(), deterministic_signing=True)
 
     def public_key(self, secret: bytes) -> PublicKey:
         return p256_key(secret).public_key()
 
     def _sign(self, secret: bytes, message: bytes) -> bytes:
-        return p256_key(secret).sign(message, ec.ECDSA(SHA256(), deterministic_signing=True))
+        return p256_key(secret).sign(message, self._algorithm)
 
     def _verify(self, key: object, message: bytes, signature: bytes) -> None:
         if not (isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP256R1)):
             raise InvalidSignature
-        key.verify(signature, message, ec.ECDSA(SHA256()))
+        key.verify(signature, message, self._algorithm)
 
 
 class SteadyEcdsaP256(EcdsaP256):

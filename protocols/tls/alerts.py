@@ -1,7 +1,5 @@
 """How a TLS connection fails (RFC 8446 §6)."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import IntEnum
 
 from protocols.codec import BadPacket
@@ -40,10 +38,15 @@ class Alert(ConnectionError):
         self.cause = cause
 
 
-@contextmanager
-def failing_with(cause: Cause) -> Iterator[None]:
-    """A stream cannot drop a bad packet and go on, so here one ends the connection."""
-    try:
-        yield
-    except BadPacket as reason:
-        raise Alert(cause, str(reason)) from None
+class failing_with:  # noqa: N801 (named as contextlib names its own)
+    """A stream cannot drop a bad packet and go on, so in this context one ends the connection."""
+
+    def __init__(self, cause: Cause) -> None:
+        self._cause = cause
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, BadPacket):
+            raise Alert(self._cause, str(error)) from None
