@@ -101,6 +101,8 @@ class Core(QuicConnection):
     ) -> None:
         super()._update_traffic_key(direction, epoch, cipher_suite, secret)
         charge_hmacs(self._runtime, _TRAFFIC_HMACS)
+        if epoch is Epoch.ZERO_RTT:  # outlast the client's Initials: a new start would run it again
+            self._handshake_deadline = None
         if self._is_client and self._settings.key_log:
             label = SECRETS_LABELS[direction is Direction.DECRYPT][epoch.value]
             self._settings.key_log(f"{label} {self.tls.client_random.hex()} {secret.hex()}")

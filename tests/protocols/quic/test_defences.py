@@ -15,7 +15,7 @@ from protocols.quic.tokens import RETRY_LIFETIME, Proof, Tokens
 from protocols.quic.wire import first_header
 from protocols.runtime import SECOND
 from tests.protocols.quic.bench import Bench, is_retry, payload
-from tests.support import FAST, Pair, Recorder
+from tests.support import FAST, Pair, Recorder, Tamper
 
 
 def recorded_initial():
@@ -94,6 +94,23 @@ def test_a_replayed_first_flight_delivers_no_early_data():
     bench.inject(payload(bench.sent(up=True)[before]))
     bench.run(30)
     assert len(bench.accepted) == 2 and bench.server.counters["quic: no key"] == dropped + 1
+
+
+@pytest.mark.parametrize("retry", [False, True])
+@pytest.mark.parametrize("seconds", [5, 12, 25, 70])
+def test_early_data_runs_once_however_long_the_server_is_unheard(seconds, retry):
+    lost = []
+    path = FAST.with_faults(down=(Tamper(lambda packet: [] if lost else [packet]),))
+    bench = Bench(path, retry=retry, resume=True)
+    bench.visit()
+    lost.append(True)
+    application = bench.connect()
+    bench.run(seconds)
+    lost.clear()
+    bench.run(200)
+    assert [each.data for each in bench.accepted[1:]] == [b"hello"]
+    assert application.data == (b"hello" if seconds < 60 else b"")
+    assert not bench.listener.connections
 
 
 def test_a_token_is_good_for_one_address_and_for_a_while():
