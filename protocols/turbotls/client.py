@@ -1,12 +1,15 @@
 """The client: its hello goes by UDP, and TCP takes over where the server's flight ends (§3)."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
+from protocols.codec import BadPacket, Reader
 from protocols.ip import Endpoint, Udp
 from protocols.streams import OnSend, StreamProtocol
 from protocols.tcp import Tcp
 from protocols.tls import TlsStream
 from protocols.tls.records import HEADER
+from protocols.tls.wire import ClientHello, Ext
 from protocols.turbotls import wire
 from protocols.turbotls.race import ClientOptions, Race
 from protocols.turbotls.retry import Refused, Retry
@@ -116,8 +119,9 @@ class Carrier(Race):
     def _fall_back(self) -> None:
         """TLS has seen nothing from the server, so its hello serves again on TCP."""
         self._fell_back = True
-        # The server may have run the early data already, and can tell only by the id.
-        self._preface = wire.FALL_BACK + self._id if self._has_early_data else b""
+        # The server may have spent the ticket and run the early data, and can tell only by the id.
+        is_named = self._has_early_data or _offers_ticket(self._hello)
+        self._preface = wire.FALL_BACK + self._id if is_named else b""
         self.write(self._hello)
         self._write_the_rest()
 
@@ -127,3 +131,10 @@ class Carrier(Race):
         if self._closed:
             self.write(b"")  # the preface, if it has not left
             self.close()
+
+
+def _offers_ticket(hello: bytes) -> bool:
+    with suppress(BadPacket):  # a proxy is given whatever a program writes
+        body = Reader(hello[HEADER + 1 :], "turbotls").vector(3)
+        return Ext.PRE_SHARED_KEY in ClientHello.decode(body).extensions
+    return False

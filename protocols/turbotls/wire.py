@@ -20,7 +20,7 @@ JOIN = b"\xf7"
 REFUSAL = b"\xf8"
 """From a server that does not know that id."""
 FALL_BACK = b"\xf9"
-"""From a client that sent early data, before the id and all that it sent by UDP again."""
+"""From a client that offered a ticket, before the id and all that it sent by UDP again."""
 
 
 @dataclass(frozen=True)

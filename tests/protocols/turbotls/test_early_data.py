@@ -75,6 +75,17 @@ def test_it_runs_once_when_udp_is_blocked_either_way(direction, size):
     assert sum("TurboTLS fallback: TLS ClientHello" in name for name in names) == 1
 
 
+def test_a_request_written_after_the_hello_left_is_still_early_data_in_a_fallback():
+    """The UDP hello has spent the ticket, so only that handshake can take it."""
+    pair, client = Revisit(lambda up, kind, _: kind == UDP and not up), Recorder()
+    pair.protocol.connect(pair.client, pair.server.address, client)
+    pair.run(0.01)
+    client.transport.write(b"ping")
+    pair.run(0.145)
+    assert (len(pair.accepted), pair.runs) == (1, 1)
+    assert pair.protocol.responder.buffer.used == 0
+
+
 def test_lost_pad_requests_cost_no_fallback():
     numbers = count()
     pair = Revisit(lambda up, kind, _: up and kind == UDP and next(numbers) < 9)
