@@ -16,6 +16,7 @@ from protocols.turbotls.retry import Refused, Retry
 
 Secure = Callable[[StreamProtocol], StreamProtocol]
 """Puts a new client's `TlsStream` under an application."""
+_FORGOTTEN = "the server took the early data, then forgot it"
 
 
 def connect(
@@ -50,14 +51,15 @@ class Carrier(Race):
         super().__init__(tcp, udp, server, tls, options)
         self._early_data_accepted = early_data_accepted
         self._hello = self._preface = b""
+        self._heard = b""  # the first two bytes on TCP
         self._callbacks: list[tuple[int, Callable[[], None]]] = []  # by offset in the hello
         self._for_tcp: list[tuple[bytes, OnSend]] = []
-        self._has_tcp = self._heard = self._fell_back = self._closed = False
+        self._has_tcp = self._is_cut = self._fell_back = self._closed = False
         self._forgotten_at = self._runtime.now + wire.EARLY_LIFETIME
 
     @property
     def _has_early_data(self) -> bool:
-        return len(self._hello) > HEADER + int.from_bytes(self._hello[3:HEADER])
+        return len(self._hello) > _record_end(self._hello)
 
     def start(self) -> None:
         self.application.connection_made(self)
@@ -96,12 +98,11 @@ class Carrier(Race):
             self.connection_lost(error)
 
     def data_received(self, data: bytes) -> None:
-        first, self._heard = not self._heard, True
-        # It comes alone. The rest of a record that the flight cut may begin with any byte.
-        refused = first and not self._fell_back and data == wire.REFUSAL
+        first, self._heard = not self._heard, (self._heard + data[:2])[:2]
+        refused = first and not (self._fell_back or self._is_cut) and data == wire.REFUSAL
         is_late = self._runtime.now >= self._forgotten_at
         if refused and self._has_early_data and self._early_data_accepted():
-            self.transport.abort(ConnectionError("the server took the early data, then forgot it"))
+            self.transport.abort(ConnectionError(_FORGOTTEN))
         elif first and self._fell_back and self._has_early_data and is_late:
             self.transport.abort(TimeoutError("too late to learn whether the early data was taken"))
         elif refused:
@@ -109,8 +110,15 @@ class Carrier(Race):
         else:
             super().data_received(data)
 
+    def eof_received(self) -> None:
+        """The rest of a cut record may be any byte, so there only the end shows a refusal."""
+        if self._is_cut and self._heard == wire.REFUSAL:
+            self.transport.abort(ConnectionError(_FORGOTTEN))
+        else:
+            super().eof_received()
+
     def _join(self, flight: bytes) -> None:
-        self._preface = wire.JOIN + self._id
+        self._preface, self._is_cut = wire.JOIN + self._id, _ends_inside_a_record(flight)
         self._write_the_rest()
         self.application.data_received(flight)
         if self._preface:  # TLS has nothing to say yet: its flight goes on, or it is behind a proxy
@@ -131,6 +139,17 @@ class Carrier(Race):
         if self._closed:
             self.write(b"")  # the preface, if it has not left
             self.close()
+
+
+def _record_end(data: bytes, start: int = 0) -> int:
+    return start + HEADER + int.from_bytes(data[start + 3 : start + HEADER])
+
+
+def _ends_inside_a_record(flight: bytes) -> bool:
+    end = 0
+    while end < len(flight):
+        end = _record_end(flight, end)
+    return end > len(flight)
 
 
 def _offers_ticket(hello: bytes) -> bool:
