@@ -75,6 +75,8 @@ class P256(DiffieHellman):
         return key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
 
     def _shared(self, secret: bytes, public: bytes) -> bytes:
+        if len(public) != self.reply_size:  # RFC 8446 §4.2.8.2: no compressed point
+            raise ValueError
         peer = ec.EllipticCurvePublicKey.from_encoded_point(_P256, public)
         return p256_key(secret).exchange(_ECDH, peer)
 

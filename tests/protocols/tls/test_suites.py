@@ -127,6 +127,13 @@ def test_a_malformed_share_is_a_bad_packet(suite):
             method.finish(host, secret, reply[cut])
 
 
+def test_a_compressed_point_is_a_bad_packet():
+    host, method = machine(), SUITES["p256"].exchange
+    _, point = method.offer(host)
+    with pytest.raises(BadPacket):
+        method.answer(host, bytes([2 + point[-1] % 2]) + point[1:33])
+
+
 @with_own
 @pytest.mark.parametrize("issuers", [0, 1, 5, 40])
 def test_the_bound_on_a_flight_holds_and_is_near(suite, issuers):
