@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from protocols.codec import Reader
+from protocols.codec import Reader, vector
 from protocols.crypto.certificates import verify_chain
 from protocols.crypto.exchange import KeyExchange
 from protocols.runtime import SECOND, Machine, Secret
@@ -55,6 +55,8 @@ class Client(Endpoint):
     ) -> None:
         super().__init__(machine, config.key_log, sessions)
         self._config, self._psk = config, psk
+        # A resumption checks no certificate, so a ticket serves only under the root that got it.
+        self._cache_key = vector(3, config.root) + config.server_name.encode()
         self._ephemeral: dict[int, tuple[KeyExchange, Secret]] = {}  # by group
         self._early_room = 0
         self._early_data: list[bytes] = []  # by record, until the server has taken it
@@ -194,11 +196,11 @@ class Client(Endpoint):
             self._schedule.begin(psk.key.value, external=True)
             self._early_room = psk.max_early_data
             return OfferedKey(psk.identity, lambda: 0)
-        sessions, name = self._sessions, self._config.server_name.encode()
-        if not (sessions and (session := sessions.get(name))):
+        sessions = self._sessions
+        if not (sessions and (session := sessions.get(self._cache_key))):
             return None
         self._schedule.begin(session.secret.value)
-        sessions.remove(name)
+        sessions.remove(self._cache_key)
         self._early_room, added = session.terms.max_early_data, session.terms.age_add
         return OfferedKey(
             session.id, lambda: (sessions.age_ms(session) + added) % tickets.AGE_MODULUS
@@ -244,7 +246,7 @@ class Client(Endpoint):
                 return
             psk = expand_label(self.machine, self._resumption.value, b"resumption", new.nonce)
             terms = Terms(new.lifetime * SECOND, new.age_add, new.max_early_data)
-            self._sessions.put(self._config.server_name.encode(), new.ticket, psk, terms)
+            self._sessions.put(self._cache_key, new.ticket, psk, terms)
 
 
 def _read_answer(body: bytes) -> wire.ServerHello:

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 from OpenSSL import SSL
@@ -155,6 +156,16 @@ def test_the_ticket_binder_and_early_data_agree_with_rfc_8448():
     ends = Ends()
     ends.kept.put(new.ticket, new.ticket, psk, Terms(age_add=new.age_add))
     assert b"".join(ends.new_server().receive(hello + sealed)) == resumed["Client_EarlyAppData"]
+
+
+def test_a_client_does_not_resume_with_a_server_that_it_no_longer_trusts():
+    ends = Ends()
+    shake(ends.new_client(), ends.new_server())
+    ends.config = replace(ends.config, root=issue(NAME, SUITE.signature, b"another").root)
+    wary = ends.new_client()
+    assert not wary.has_room(1)
+    with pytest.raises(Alert, match="bad signature"):
+        shake(wary, ends.new_server())
 
 
 def test_a_replayed_flight_delivers_nothing():
