@@ -35,6 +35,7 @@ TRICKS: dict[str, tuple[Element, ...]] = {
     "each request twice": (Duplication(1),),
     "no hello": (ScriptedLoss(frozenset([1])),),
     "too few requests": (),
+    "too few requests, each twice": (Duplication(1),),
     "small requests to a strict server": (),
 }
 
@@ -58,21 +59,21 @@ def measure(_: Parameters, point: Row, seeds: Seeds) -> list[Row]:
     flight = used.client_config.suite.flight_bound(point["certificates"])
     enough = -(-flight // wire.room(client.udp.max_payload))
     used.requests = enough // 2 if "few" in trick else enough
-    requests, replies, most = list[int](), list[int](), 0.0
+    requests, replies, most = list[bytes](), list[bytes](), 0.0
 
-    def note(sizes: list[int], packet: bytes) -> None:
+    def note(packets: list[bytes], packet: bytes) -> None:
         nonlocal most
         if Packet.decode(packet).protocol == UDP:
-            sizes.append(len(packet))
-            most = max(most, len(replies) / len(requests))
+            packets.append(packet)
+            most = max(most, len(replies) / len(set(requests)))  # a copy is no new request
 
     network.servers.on_receive.append(partial(note, requests))
     network.servers.on_send.append(partial(note, replies))
     client.ip.address = spoofed_address(seeds.stream("attack"), client.address)
     used.connect(client, server.address, Requester(client, service, lambda: None))
     network.clock.run(600 * SECOND)
-    sent = {"packets_in": len(requests), "bytes_in": sum(requests)}
-    drawn = {"packets_out": len(replies), "bytes_out": sum(replies)}
+    sent = {"packets_in": len(requests), "bytes_in": sum(map(len, requests))}
+    drawn = {"packets_out": len(replies), "bytes_out": sum(map(len, replies))}
     return [sent | drawn | {"most_replies_a_request": most}]
 
 

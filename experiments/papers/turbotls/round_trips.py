@@ -1,4 +1,8 @@
-"""Table 1: round trips until the client can send, on a path where nothing else takes time."""
+"""Table 1: round trips until the client can send, on a path where nothing else takes time.
+
+Early data leaves whether or not the server will take it, so a request counts only if its answer
+comes one round trip later.
+"""
 
 from typing import NamedTuple
 
@@ -46,13 +50,16 @@ def measure(_: Parameters, point: Row, seeds: Seeds) -> list[Row]:
     case = CASES[point["case"]]
     scenario = Scenario(_PATH, "free", case.options, response=1, state=case.state)
     outcome = Exchange(case.protocol, scenario, seeds).run()
-    rtt = _PATH.rtt / SECOND
-    return [{"status": outcome.status, "first_send_s": outcome.first_send_s, "rtt_s": rtt}]
+    times = {"first_send_s": outcome.first_send_s, "first_byte_s": outcome.first_byte_s}
+    return [{"status": outcome.status, **times, "rtt_s": _PATH.rtt / SECOND}]
 
 
 def summary(table: DataFrame) -> DataFrame:
     found = table[["case", "protocol", "status"]].copy()
-    found["round trips"] = (table["first_send_s"] / table["rtt_s"]).round(2)
+    sent = (table["first_send_s"] / table["rtt_s"]).round(2)
+    if "first_byte_s" in table:
+        sent = sent.where((table["first_byte_s"] / table["rtt_s"] - sent).round(2) == 1)
+    found["round trips"] = sent
     found["paper"] = [CASES[case].paper for case in table["case"]]
     return found
 

@@ -1,9 +1,13 @@
 """The paper's experiments against formulas, and their claims against tables that are wrong."""
 
 import pytest
+from pandas import DataFrame
 
 import experiments
 from experiments.catalogue import PAPERS, experiment
+from experiments.papers.turbotls import amplification, round_trips
+from protocols.turbotls.handshake import Handshake
+from sim import Seeds
 from tests.support import ROOT
 
 
@@ -44,6 +48,36 @@ def test_a_claim_notices_a_wrong_row(name, claim, where, column, value):
     assert verdicts(name, table)[f"turbotls.{claim}"] == "holds"
     table.loc[table.eval(where), column] = value
     assert verdicts(name, table)[f"turbotls.{claim}"] == "differs"
+
+
+@pytest.mark.parametrize("rejects", [False, True])
+def test_early_data_counts_in_table_1_only_if_the_server_takes_it(rejects, monkeypatch):
+    if rejects:
+        monkeypatch.setattr("protocols.tls.server.AGE_TOLERANCE_MS", -1)
+    rows = [
+        point | row
+        for point in round_trips.points(None)
+        for row in round_trips.measure(None, point, Seeds())
+    ]
+    table = DataFrame(rows)
+    assert verdicts("round-trips", table) == {
+        "turbotls.round-trips": "differs" if rejects else "holds"
+    }
+    assert round_trips.summary(table)["round trips"].isna().sum() == 2 * rejects
+
+
+@pytest.mark.parametrize(("careless", "most"), [(False, 1), (True, 2)])
+def test_a_reply_to_a_copy_of_a_request_is_a_second_reply(careless, most, monkeypatch):
+    def add(self, request, add=Handshake.add):
+        if request.offset in self._requests:
+            self._released -= 1
+            self._release()
+        add(self, request)
+
+    if careless:
+        monkeypatch.setattr(Handshake, "add", add)
+    (point,) = (each for each in amplification.points(None) if "each twice" in each["trick"])
+    assert amplification.measure(None, point, Seeds())[0]["most_replies_a_request"] == most
 
 
 def test_the_fallback_costs_only_the_wait_where_nothing_else_takes_time():
