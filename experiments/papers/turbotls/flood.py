@@ -139,7 +139,7 @@ def floods(table: DataFrame) -> Figure:
     names = {
         "peak MB": "Peak memory (MB)",
         "served %": "Clients served in 1 s (%)",
-        "median ms": "Their median time (ms)",
+        "median ms": "Median time (ms)",
     }
     grid = figure.subplots(len(names), len(ATTACKS), sharex=True, sharey="row")
     for panels, attack in zip(grid.T, ATTACKS, strict=True):
@@ -147,13 +147,14 @@ def floods(table: DataFrame) -> Figure:
         for axes, column in zip(panels, names, strict=True):
             for server, (label, ink, mark) in SERVERS.items():
                 rows = found[here & scaled & (found["server"] == server)]
-                if server != "tls" or column != "peak MB":  # it holds nothing
-                    axes.plot(rows["rate"], rows[column], color=ink, marker=mark, label=label)
-            if len(checks := found[here & ~scaled & (found["server"] == "bounded")]):
-                label = "TurboTLS at full speed"
-                axes.plot(
-                    checks["rate"], checks[column], "o", ms=10, mfc="none", mec=INK, label=label
-                )
+                if server == "tls" and column == "peak MB":  # it holds nothing
+                    continue
+                axes.plot(rows["rate"], rows[column], color=ink, marker=mark, label=label)
+                if len(checks := found[here & ~scaled & (found["server"] == server)]):
+                    axes.plot(
+                        checks["rate"], checks[column], "s" if server == "tls" else "o",
+                        ms=11, mfc="none", mec=ink, mew=1.5, label=f"{label} at full speed",
+                    )  # fmt: skip
             axes.grid()
         buffer = table["buffer_bytes"].max() / 1e6
         panels[0].axhline(buffer, color=INK, ls="--", lw=1, label="The buffer's limit")
@@ -163,10 +164,16 @@ def floods(table: DataFrame) -> Figure:
         panels[-1].set_xlabel("Requests a second")
     for axes, name in zip(grid[:, 0], names.values(), strict=True):
         axes.set_ylabel(name)
-    grid[1, 0].set_ylim(-4, 104)
+    grid[1, 0].set_ylim(-4, 107)
     grid[2, 0].set_ylim(0, 1.15 * grid[2, 0].get_ylim()[1])
     legend_below(figure, 3)
-    figure.suptitle("A UDP flood on one core, at an RTT of 100 ms (TurboTLS, §5.2)")
+    title = "A UDP flood on one core, at an RTT of 100 ms (TurboTLS, §5.2)"
+    if (slow := found["slowdown"].max()) > 1:
+        title += (
+            f"\nThe lines are slowed {slow} times. That lengthens each time, and hides the"
+            " fallbacks that unfinished hellos cause."
+        )
+    figure.suptitle(title)
     return figure
 
 

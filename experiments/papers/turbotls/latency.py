@@ -184,7 +184,7 @@ def claims(table: DataFrame) -> list[Claim]:
             note=_BELOW_PING, cause=_gain(found, "belgium"),
         ),
         *claim("intercontinental", "predicted", 0.02, *far),
-        *claim("throughput", "predicted", 0.10, *far),
+        *claim("throughput", "predicted", 0.10, *far, note=_CLOSED_LOOP),
     ]  # fmt: skip
 
 
@@ -202,6 +202,9 @@ def _gain(found: DataFrame, place: str) -> str:
 
 
 _CALIBRATED = "These values set the speed of the turbotls-2023 profile, so they are no evidence."
+_CLOSED_LOOP = (
+    "The number of clients is inferred from these rates, so this only retests the latency."
+)
 _BELOW_PING = "The paper's time for TLS with P-256 is less than two of its own pings."
 
 EXPERIMENT = Experiment(

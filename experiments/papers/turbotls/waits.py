@@ -43,7 +43,9 @@ POLICIES = {
     "restarted": Policy(
         "turbotls", "Restarted by each fragment", colour("turbotls"), marker("turbotls"), {}
     ),
-    "share": Policy("turbotls", "A quarter of the RTT", PALETTE[2], "o", {"wait_share": 0.25}),
+    "share": Policy(
+        "turbotls", "A quarter of the RTT, restarted", PALETTE[2], "o", {"wait_share": 0.25}
+    ),
 }
 SWEEPS = {
     "loss": "Loss each way (%)",
@@ -148,7 +150,7 @@ def _figure(sweep: str, table: DataFrame) -> Figure:
         times.set_xlabel(SWEEPS[sweep].format_map(found.iloc[0]))
     grid[0, 0].set_ylabel("Fallbacks (%)")
     grid[1, 0].set(ylabel="Mean time to send (ms)", ylim=(0, None))
-    legend_below(figure)
+    legend_below(figure, 2 if sweep == "jitter" else 4)
     wait = "" if sweep == "wait" else ", with a wait of at least 2 ms"
     figure.suptitle(f"Fallbacks against {sweep} at an RTT of 100 ms{wait} (TurboTLS, §3)")
     return figure
