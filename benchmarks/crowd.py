@@ -2,6 +2,7 @@
 
 Each client is a host of its own. They arrive at a steady rate, fetch the default response and stay
 connected. Each crowd runs in a new process, whose peak resident size is its memory.
+Arguments name other protocols.
 """
 
 import resource
@@ -19,7 +20,7 @@ from netmodels.path import Path
 from protocols.runtime import MS, SECOND
 from sim import Host, Network, Seeds
 
-PROTOCOLS = ("tcp", "tls13", "turbotls", "minimalt", "tcpcrypt", "quic")
+PROTOCOLS = ("tcp", "tls13", "turbotls", "minimalt", "tcpcrypt")
 FEW, MANY, GAP = 1_000, 10_000, MS
 SCENARIO = Scenario(Path.symmetric(100 * MS, 10**9))
 
