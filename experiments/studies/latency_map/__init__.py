@@ -122,12 +122,12 @@ def _ms(seconds: float | None) -> float | None:
 
 
 QUICK = {
-    "protocols": ("tls13", "quic", "minimalt", "turbotls"),
+    "protocols": ("tls13", "minimalt", "turbotls"),
     "states": ("known",),
     "rtts_ms": (10,),
-    "responses_bytes": (100_000,),
+    "responses_bytes": (1000,),
     "losses_percent": (2,),
-    "tail_trials": 40,
+    "tail_trials": 10,
 }
 FIGURES: dict[str, Callable[[DataFrame], Figure]] = {
     "winners": partial(winners, field=LAST),
