@@ -2,6 +2,7 @@
 
 EXPERIMENTS = {
     "amplification": ("amplification", "Bytes that reach a spoofed victim for each byte sent"),
+    "dos": ("dos", "The bandwidth that denies half a server's honest clients"),
     "head-of-line": ("head_of_line", "How many messages a lost packet delays, on seven carriers"),
     "key-erasure": ("key_erasure", "How far back a thief reads, with the server's keys"),
     "latency-map": ("latency_map", "Which protocol is fastest, by RTT, loss, size and state"),

@@ -78,6 +78,8 @@ def costly(bot: Bot) -> SetUp:
     yield from ()
     if isinstance(bot.contender, MinimaLT):
         return Solver(bot, bot.dice, (bot.server, bot.contender.port)).request
+    if isinstance(bot.contender, McTiny):  # its first query is its dearest (§10.6)
+        return _in_turn(bot, bot.ahead(bot.first_flight))
     bot.prepare()
     if not isinstance(bot.contender, PlainTcp):
         return lambda: bot.connect(_Quitter())

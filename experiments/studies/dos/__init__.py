@@ -1,0 +1,12 @@
+"""What it takes to deny half a server's honest clients. docs/attacks.md has the method."""
+
+from experiments.harness.experiment import Experiment
+from experiments.studies.dos.figures import curves, headline
+from experiments.studies.dos.parameters import QUICK, DosParameters, points
+from experiments.studies.dos.search import measure
+from experiments.studies.dos.thresholds import summary
+
+EXPERIMENT = Experiment(
+    DosParameters, QUICK, points, measure, summary,
+    {"dos": headline, "dos-curves": curves},
+)  # fmt: skip
