@@ -13,6 +13,7 @@ from sim import Host, Network, Profile, Seeds, Stalled
 
 STATES = ("cold", "known", "resumed")
 """The client has only the server's name; or knows the server; or has connected to it before."""
+EARLIER_FAILED = "the earlier connection failed"
 _LONG = 3600 * SECOND  # longer than any protocol keeps anything
 
 
@@ -135,7 +136,7 @@ class Exchange:
             self.network.settle()
             earlier, _ = self._visit(connect, max(self.scenario.timeout, _LONG))
             if earlier.complete_s is None:
-                raise _NoState(f"the earlier connection failed: {earlier.error or 'timeout'}")
+                raise _NoState(f"{EARLIER_FAILED}: {earlier.error or 'timeout'}")
             self._close()
             self.network.run_until_quiet()
         used.prepare(client, server.address)

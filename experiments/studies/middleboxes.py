@@ -16,9 +16,10 @@ from pydantic import AfterValidator, Field
 
 from experiments.contenders import NAMES, Options
 from experiments.harness.errors import choose
-from experiments.harness.exchange import Exchange, Scenario
+from experiments.harness.exchange import EARLIER_FAILED, Exchange, Scenario
 from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
-from experiments.harness.style import INK
+from experiments.harness.style import ink_on
+from experiments.workloads.request import WRONG_BYTES
 from netmodels.middleboxes import MIDDLEBOXES
 from netmodels.path import Path
 from protocols.runtime import MS, SECOND
@@ -39,7 +40,9 @@ _VERDICTS = {
     "slower": ("#cfe5f3", "Works, with ±n round trips to the last byte"),
     "falls back": ("#f5c767", "Falls back as named (tcp is unencrypted)"),
     "sometimes": ("#d98c8f", "Works in some trials"),
-    "fails": ("#8c1c21", "Fails"),
+    "fails": ("#8c1c21", "× Fails"),
+    "corrupts": ("#1a1a1a", "≠ Hands the application wrong bytes"),
+    "never resumes": ("#d9d9d9", "– Not tried: the earlier connection failed"),
 }
 Protocol = Annotated[str, AfterValidator(lambda name: choose("protocol", name, _PROTOCOLS))]
 Box = Annotated[str, AfterValidator(lambda name: choose("middlebox", name, MIDDLEBOXES))]
@@ -93,11 +96,15 @@ def cells(table: DataFrame) -> DataFrame:
         worked, failed = rows[rows["status"] == "ok"], rows[rows["status"] != "ok"]
         extra = worked["round_trips"].median() - bare[key[:2]]
         fallback = next(iter(worked["fallback"].dropna()), None)
-        if len(failed):
-            verdict = "sometimes" if len(worked) else "fails"
+        reasons = list(failed["reason"])
+        if corrupted := [reason for reason in reasons if reason.startswith(WRONG_BYTES)]:
+            verdict, reasons = "corrupts", corrupted
+        elif reasons:
+            untried = all(reason.startswith(EARLIER_FAILED) for reason in reasons)
+            verdict = "sometimes" if len(worked) else "never resumes" if untried else "fails"
         else:
             verdict = "falls back" if fallback else "slower" if extra >= _NOTICEABLE else "works"
-        reason = next(iter(failed["reason"]), None)
+        reason = next(iter(reasons), None)
         found.append((*key, verdict, fallback, extra, len(worked), len(rows), reason))
     names = ["state", "protocol", "middlebox", "verdict", "fallback", "extra", "ok", "trials"]
     return DataFrame(found, columns=[*names, "reason"])
@@ -143,8 +150,10 @@ def _draw(axes: Axes, found: DataFrame) -> None:
             "falls back": f"{cell['fallback']}\n{cost}",
             "sometimes": f"{cell['ok']}/{cell['trials']}",
             "fails": "×",
+            "corrupts": "≠",
+            "never resumes": "–",
         }.get(verdict, "")
-        ink = "white" if verdict == "fails" else INK
+        ink = ink_on(shade)
         axes.text(x, y, text, ha="center", va="center", size=7, color=ink, linespacing=0.95)
     axes.set(xlim=(-0.5, len(boxes) - 0.5), ylim=(len(protocols) - 0.5, -0.5))
     axes.set_xticks(range(len(boxes)), boxes, rotation=45, ha="right", rotation_mode="anchor")
@@ -158,13 +167,13 @@ def matrix(table: DataFrame) -> Figure:
     states, boxes, protocols = (
         found[name].nunique() for name in ("state", "middlebox", "protocol")
     )
-    figure = Figure(figsize=(max(7, 1.5 + 0.35 * states * boxes), 2.3 + 0.27 * protocols))
+    figure = Figure(figsize=(max(7, 1.5 + 0.35 * states * boxes), 2.6 + 0.27 * protocols))
     panels = figure.subplots(1, states, sharey=True, squeeze=False)[0]
     for axes, (state, rows) in zip(panels, found.groupby("state", sort=False), strict=True):
         _draw(axes, rows)
         axes.set_title(f"Client's state: {state}")
     keys = [Patch(fc=shade, ec="#888888", label=label) for shade, label in _VERDICTS.values()]
-    figure.legend(handles=keys, loc="outside lower center", ncols=3)
+    figure.legend(handles=keys, loc="outside lower center", ncols=int(figure.get_figwidth() / 3.5))
     figure.suptitle("One request and response through each middlebox")
     return figure
 

@@ -7,6 +7,7 @@ from random import Random
 from protocols.runtime import Runtime
 from protocols.streams import OnSend, StreamProtocol, Transport
 
+WRONG_BYTES = "wrong bytes arrived"
 _WRITE_SIZE = 1 << 16
 
 
@@ -47,7 +48,7 @@ class _Peer(StreamProtocol):
         if self._expected.startswith(data, self.received):
             self.received += len(data)
         else:
-            self.transport.abort(ValueError(f"wrong bytes arrived after the first {self.received}"))
+            self.transport.abort(ValueError(f"{WRONG_BYTES} after the first {self.received}"))
 
     def pause_writing(self) -> None:
         self._paused = True

@@ -18,6 +18,8 @@ FINDINGS = {
     ("drop-syn-data", "tfo", "resumed"): ("falls back", 11),  # a SYN's time-out, and a handshake
     ("strip-options", "tcpcrypt", "known"): ("falls back", -1),
     ("strip-options", "tfo", "resumed"): ("slower", 1),
+    ("block-udp", "quic", "resumed"): ("never resumes", None),
+    ("attacker-alter", "tfo", "known"): ("corrupts", None),
 }
 
 
@@ -31,7 +33,7 @@ def assert_findings(table):
 
 def test_a_small_run_finds_what_each_box_does(tmp_path):
     boxes, protocols, _ = zip(*FINDINGS, strict=True)
-    settings = {"middleboxes": ("nat", *boxes), "protocols": protocols}
+    settings = {"middleboxes": ("nat", *boxes), "protocols": protocols, "trials": 1}
     result = experiments.run("middleboxes", settings=settings, jobs=1, out=tmp_path)
     assert_findings(result.table)
     rows = result.summary.set_index(["middlebox", "protocol"])
@@ -45,6 +47,7 @@ def test_the_stored_run_has_every_pair_and_no_protocol_passes_every_box():
     found, protocols = cells(table), EXPERIMENT.configure(False, {}).protocols
     assert len(found) == 2 * len(protocols) * len(MIDDLEBOXES)
     assert set(found.loc[found["verdict"] == "fails", "protocol"]) == set(protocols)
+    assert set(found.loc[found["verdict"] == "corrupts", "protocol"]) == {"tcp", "tfo", "ucobs"}
     assert (table.loc[table["middlebox"] == "none", "status"] == "ok").all()
 
 
