@@ -122,7 +122,7 @@ def test_an_erased_key_is_nowhere_else_in_the_server(protocol):
 def test_a_quick_run_draws_and_a_protocol_without_keys_is_refused(tmp_path):
     settings = {"protocols": "mctiny,tls13", "histories": "open", "minutes": 1}
     result = experiments.run("key-erasure", quick=True, settings=settings, jobs=1, out=tmp_path)
-    assert list(result.summary["open"]) == ["does not apply", "all 3 s"]
+    assert list(result.summary["open"]) == ["does not apply", "all 59 s"]
     assert (tmp_path / "key-erasure.png").exists()
     with pytest.raises(InputError, match="unknown protocol 'tcp'"):
         EXPERIMENT.configure(False, {"protocols": "tcp"})

@@ -18,7 +18,10 @@ class ErasureParameters(Parameters):
     histories: Several[History] = tuple(HISTORIES)
     minutes: int = Field(60, ge=1, le=180)
     step_s: int = Field(60, ge=10, le=3600)
-    """Between seizures. Each is a second before a multiple of this, when old keys are due."""
+    """Between seizures. Each is a second before a multiple of this, when old keys are due.
+
+    There is also one just after the first connection, and one at the end.
+    """
     return_s: int = Field(120, ge=30, le=3600)
     """Between the connections of a client that returns."""
     message_s: int = Field(20, ge=5, le=25)
@@ -37,7 +40,7 @@ def measure(parameters: ErasureParameters, point: Row, seeds: Seeds) -> list[Row
         return [{}]  # its connection ends with its one response
     scene, rows = Scene(point["protocol"], history, seeds), []
     scene.start((parameters.message_s if history == "open" else parameters.return_s) * SECOND)
-    for second in (3, *range(parameters.step_s - 1, end, parameters.step_s)):
+    for second in (3, *range(parameters.step_s - 1, end - 1, parameters.step_s), end - 1):
         scene.run_until(second * SECOND)
         loot = scene.server.keys.seize()
         ages = [second - sent / SECOND for sent in scene.read_with(loot)]

@@ -8,6 +8,10 @@ from experiments.harness.style import FAILURE, INK, colour, ink_on
 from experiments.studies.key_erasure.scene import HISTORIES, RSA, adapter
 
 _GREY = "#777777"
+_NOTE = (
+    "TLS 1.3's and QUIC's tickets are used once, and no ticket key seals them.\n"
+    "Only MinimaLT changes keys unasked. TLS 1.3, QUIC and tcpcrypt could, and here do not."
+)
 
 
 def outcomes(table: DataFrame) -> DataFrame:
@@ -54,7 +58,7 @@ def summary(table: DataFrame) -> DataFrame:
 def reach(table: DataFrame) -> Figure:
     found = outcomes(table)
     protocols, histories = (list(table[column].unique()) for column in ("protocol", "history"))
-    figure = Figure(figsize=(max(1.6 + 2 * len(histories), 7), 2 + 0.26 * len(protocols)))
+    figure = Figure(figsize=(max(1.6 + 2 * len(histories), 7), 2.5 + 0.26 * len(protocols)))
     panels = figure.subplots(1, len(histories), sharex=True, sharey=True, squeeze=False)[0]
     end = found["length_s"].fillna(60).max() / 60 * 1.02
     for axes, history in zip(panels, histories, strict=True):
@@ -65,7 +69,7 @@ def reach(table: DataFrame) -> Figure:
         axes.grid(axis="x")
     panels[0].set_yticks(range(len(protocols)), [adapter(name).title for name in protocols])
     figure.supxlabel(
-        "Age of the oldest message read, at the worst of the seizures (minutes)", size=9
+        f"Age of the oldest message read, at the worst of the seizures (minutes)\n\n{_NOTE}", size=9
     )
     read, sent = found["control_read"].sum(), found["messages"].sum()
     figure.suptitle(
