@@ -6,6 +6,9 @@ from functools import cache
 from itertools import accumulate
 from math import ceil, exp, inf, isnan, lgamma, log
 
+LEAST_TRIALS = {50: 1, 95: 100, 99: 1000}
+"""For a study to give each percentile."""
+
 
 def percentile(times: Iterable[float | None], percent: float) -> float | None:
     """By nearest rank, so it is a time that was measured. A time never reached ranks last."""

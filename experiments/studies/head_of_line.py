@@ -18,7 +18,7 @@ from pydantic import Field, model_validator
 from experiments.contenders import Options
 from experiments.harness import style
 from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
-from experiments.harness.stats import percentile
+from experiments.harness.stats import LEAST_TRIALS, percentile
 from experiments.studies.carriers import MULTISTREAM, Carrier, join
 from experiments.workloads.messages import Paced, Sink
 from netmodels.loss import RandomLoss
@@ -125,7 +125,7 @@ def cases(table: DataFrame) -> DataFrame:
         fates = rows.groupby("fate")["messages"].sum()
         found.append(
             dict(zip(_CASE, case, strict=True))
-            | {f"P{rank} ms": percentile(delays, rank) for rank in (50, 95, 99)}
+            | {f"P{rank} ms": percentile(delays, rank) for rank in LEAST_TRIALS}
             | {
                 "late %": 100 - 100 * fates.get("prompt", 0) / len(delays),
                 "by waiting %": 100 * fates.get("waited", 0) / len(delays),
@@ -136,7 +136,11 @@ def cases(table: DataFrame) -> DataFrame:
 
 
 def summary(table: DataFrame) -> DataFrame:
-    found = cases(table).sort_values(["loss_percent", "streams"], kind="stable", ignore_index=True)
+    """Without the percentiles that a case has too few messages for."""
+    messages = table.groupby(_CASE)["messages"].sum().min()
+    unsure = [f"P{rank} ms" for rank, least in LEAST_TRIALS.items() if messages < least]
+    found = cases(table).drop(columns=unsure)
+    found = found.sort_values(["loss_percent", "streams"], kind="stable", ignore_index=True)
     return found.rename(columns={"loss_percent": "loss %"}).round({"late %": 1, "by waiting %": 1})
 
 

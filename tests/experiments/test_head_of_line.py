@@ -27,6 +27,13 @@ def test_without_loss_every_message_takes_the_paths_delay():
     assert len(table) == 7 and (table["messages"] == 30).all() and (table["delay_ms"] == 50).all()
 
 
+@pytest.mark.parametrize(("messages", "ranks"), [(99, 1), (999, 2), (1000, 3)])
+def test_a_percentile_is_given_only_on_enough_messages(messages, ranks):
+    table = run(0, messages=1, carriers="tcp").assign(messages=messages)
+    given = list(EXPERIMENT.summary(table).filter(regex=r"P\d"))
+    assert given == ["P50 ms", "P95 ms", "P99 ms"][:ranks]
+
+
 def test_a_loss_delays_several_messages_in_one_stream_and_about_one_in_many():
     found = cases(run(2, messages=1000)).set_index("carrier")
     late = found["late %"] - found["by waiting %"]

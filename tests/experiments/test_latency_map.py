@@ -117,6 +117,12 @@ def test_a_protocol_that_would_not_run_as_named_is_refused(protocols, message):
         EXPERIMENT.configure(False, {"protocols": protocols})
 
 
+def test_a_tail_that_no_cell_has_is_refused():
+    with pytest.raises(InputError, match="one of losses_percent"):
+        EXPERIMENT.configure(False, {"tail_loss_percent": 5})
+    assert EXPERIMENT.configure(False, {"tail_loss_percent": 10}).tail_loss_percent == 10
+
+
 @pytest.fixture(scope="module")
 def reference():
     return store.read_table(ROOT / "results/paper/latency-map")

@@ -8,11 +8,11 @@ Trials of a batch that end alike share a row: `trials` counts them, and `trial` 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from matplotlib.figure import Figure
 from pandas import DataFrame
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from experiments.harness.conditions import Conditions
 from experiments.harness.exchange import Exchange, Outcome
@@ -52,6 +52,13 @@ class LatencyParameters(Parameters):
     """The most that McTiny gets in any cell."""
     lossless_trials: Trials = 2
     """One would do, since only loss is left to chance. The second checks that."""
+
+    @model_validator(mode="after")
+    def _has_its_tail(self) -> Self:
+        is_run = self.tail_loss_percent in (self.loss_percent, *self.losses_percent)
+        if "tail_loss_percent" in self.model_fields_set and not is_run:
+            raise ValueError("tail_loss_percent must be loss_percent or one of losses_percent")
+        return self
 
 
 def points(parameters: LatencyParameters) -> list[Row]:

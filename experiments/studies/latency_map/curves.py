@@ -58,7 +58,7 @@ def curves(table: DataFrame) -> Figure:
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside right center", fontsize=8)
     figure.suptitle(f"{CLASSES[security]}, around {labels.path(table, middle)}")
     note = "Bars are 95% confidence intervals. Protocols are set a little apart, sideways."
-    figure.supxlabel(fill(f"{note} {labels.ahead(table)}", 170), size=7)
+    figure.supxlabel(fill(f"{note} {labels.footnotes(table)}", 170), size=7)
     return figure
 
 
@@ -73,7 +73,8 @@ def _sweep(axes: Axes, rows: DataFrame, axis: str, protocols: list[str]) -> None
             label=labels.title(entrant),
         )  # fmt: skip
         _bars(axes, np.dstack([np.c_[x, x], _ends(trips)]), [colour(name)], 0.5)
-    axes.set_xticks(range(len(values)), map(labels.VALUES[axis], values), size=7)
+    axes.set_xticks(range(len(values)), map(labels.VALUES[axis], values))
+    axes.tick_params(axis="x", labelsize=7)
     axes.grid(axis="y")
 
 
@@ -107,7 +108,7 @@ def tails(table: DataFrame) -> Figure:
     trials = " or ".join(f"{count:,}" for count in sorted(set(found["trials"])))
     note = (
         f"Of {trials} trials, with 95% confidence intervals. P95 needs 100 trials and P99 1,000. "
-        f"Failures are counted in red, and rank last. {labels.ahead(table)}"
+        f"Failures are counted in red, and rank last. {labels.footnotes(table)}"
     )
     figure.supxlabel(fill(note, round(figure.get_figwidth() * 18)), size=7)
     return figure

@@ -15,6 +15,11 @@ STATES = {
     "known": "Known: the server's address is at hand",
     "resumed": "Resumed: after an earlier connection",
 }
+_UNLIKE = {
+    "quic": "QUIC paces its packets, and TCP does not.",
+    "minimalt": "Resumed, MinimaLT is still in its tunnel.",
+    "mctiny": "McTiny runs BBR, not CUBIC, and resumes with no new key exchange.",
+}
 VALUES: dict[str, Callable[[float], str]] = {
     "rtt_ms": lambda rtt: f"{rtt:g} ms",
     "response_bytes": lambda size: show_size(round(size)),
@@ -36,7 +41,9 @@ def path(table: DataFrame, cell: Mapping[str, float]) -> str:
     )
 
 
-def ahead(table: DataFrame) -> str:
+def footnotes(table: DataFrame) -> str:
+    """Where the protocols do not meet on equal terms."""
     present = set(map(protocol_of, table["protocol"].unique()))
     notes = [f"{contender(name).title}, {work}" for name, work in AHEAD.items() if name in present]
-    return f"† Done ahead, and not charged: {'; '.join(notes)}." if notes else ""
+    ahead = [f"† Done ahead, and not charged: {'; '.join(notes)}."] if notes else []
+    return " ".join(ahead + [note for name, note in _UNLIKE.items() if name in present])

@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 from pandas import DataFrame, Series
 
-from experiments.harness.stats import interval, percentile
+from experiments.harness.stats import LEAST_TRIALS, interval, percentile
 from experiments.studies.latency_map.entrants import AHEAD, CLASSES, protocol_of
 
 FIRST, LAST = "first_byte_ms", "complete_ms"
 AXES = ["rtt_ms", "response_bytes", "loss_percent"]
-LEAST_TRIALS = {50: 1, 95: 100, 99: 1000}
-"""For each percentile."""
 Estimate = Mapping[Hashable, Any]
 """A row of `estimates`."""
 MARGIN = 0.02

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from pandas import DataFrame
 
+from experiments.harness.stats import LEAST_TRIALS
 from experiments.harness.style import FAILURE, INK, colour, ink_on
 from experiments.studies.latency_map import labels
 from experiments.studies.latency_map.entrants import CLASSES, protocol_of
 from experiments.studies.latency_map.ranking import (
-    LEAST_TRIALS,
     MARGIN,
     Estimate,
     at,
@@ -63,6 +63,7 @@ def winners(table: DataFrame, field: str) -> Figure:
     for heading, y in headings.items():
         panels[0].text(0, y - 0.15, heading, size=8, style="italic").set_in_layout(False)
     keys = [Patch(color=_shade("tls13", v), label=v.title()) for v in ("wins", "ties", "loses")]
+    keys[0].set_edgecolor(INK)
     panels[0].legend(
         handles=keys, loc="upper right", bbox_to_anchor=(-0.02, 1), fontsize=8, borderpad=0,
         labelspacing=0.25,
@@ -117,6 +118,9 @@ def _tile(axes: Axes, x: float, y: float, each: Estimate) -> None:
     verdict = each["verdict"]
     shade = _shade(protocol_of(each["protocol"]), verdict)
     axes.add_artist(Rectangle((x, y), 1, 1, fc=shade, ec="white", lw=1)).set_in_layout(False)
+    if verdict == "wins":  # one protocol's tint can be as dark as another's colour
+        frame = Rectangle((x + 0.04, y + 0.06), 0.92, 0.88, fill=False, ec=INK, lw=0.9, zorder=2)
+        axes.add_artist(frame).set_in_layout(False)
     axes.text(
         x + 0.5, y + 0.55, show(each["time"]), ha="center", va="center", size=7,
         color=_QUIET if shade == _BLANK else ink_on(shade), in_layout=False,
@@ -140,7 +144,8 @@ def _notes(table: DataFrame, found: DataFrame) -> str:
     return (
         f"Each column changes one thing in: {labels.path(table, centre(table))}. Times are "
         "medians, but for P95 and P99. Protocols compete only within their class. A tie is a lead "
-        f"of under {MARGIN:.0%}, or 95% confidence intervals that meet. A dash means too few "
+        f"of under {MARGIN:.0%}, or 95% confidence intervals that meet, which under loss can hide "
+        "a wide gap. A dash means too few "
         f"trials. {failed:,} of {trials:,} trials failed, and rank last"
-        f"{'; a red corner marks their cells' if failed else ''}. {labels.ahead(table)}"
+        f"{'; a red corner marks their cells' if failed else ''}. {labels.footnotes(table)}"
     )
