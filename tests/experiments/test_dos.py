@@ -10,7 +10,14 @@ from experiments.studies.dos import EXPERIMENT, testbed
 from experiments.studies.dos.parameters import PACKET_FLOODS, DosParameters
 from experiments.studies.dos.probe import Prober
 from experiments.studies.dos.search import measure
-from experiments.studies.dos.thresholds import checks, scaled, thresholds, worst
+from experiments.studies.dos.thresholds import (
+    checks,
+    fallbacks,
+    outworked,
+    scaled,
+    thresholds,
+    worst,
+)
 from experiments.workloads.attackers import ATTACKS
 from protocols.runtime import SECOND
 from protocols.tcp import Limits
@@ -107,6 +114,16 @@ def test_with_puzzles_minimalt_falls_only_to_a_flood_near_the_links_rate(stored)
     found = worst(scaled(stored)).set_index(["protocol", "defences"]).loc["minimalt"]
     assert found.loc["on", "attack"] in PACKET_FLOODS and found.loc["on", "link_load"] > 0.75
     assert found.loc["off", "ran_out"] == "state" and found.loc["off", "link_load"] < 0.02
+
+
+def test_what_a_threshold_hides_is_shown_beside_it(stored):
+    runs = scaled(stored)
+    assert set(fallbacks(runs)["protocol"]) == {"tcpcrypt", "turbotls"}
+    rows = EXPERIMENT.summary(stored).set_index(["row", "protocol", "defences"]).sort_index()
+    tcpcrypt = rows.loc[[("worst", "tcpcrypt", "on")]].iloc[0]
+    assert 10 * tcpcrypt["falls back at"] < tcpcrypt["Mbit/s"]
+    puzzled = outworked(runs).query("protocol == 'minimalt' and defences == 'on'")
+    assert {"idle", "costly"} <= set(puzzled["attack"])
 
 
 def test_mctiny_falls_when_first_packets_fill_its_core(stored):

@@ -10,7 +10,16 @@ from pandas import DataFrame
 
 from experiments.harness.style import FAINT, INK, colour, log_scale, marker
 from experiments.studies.defences import title
-from experiments.studies.dos.thresholds import CASE, SERVER, checks, scaled, thresholds, worst
+from experiments.studies.dos.thresholds import (
+    CASE,
+    SERVER,
+    checks,
+    fallbacks,
+    outworked,
+    scaled,
+    thresholds,
+    worst,
+)
 
 Rows = dict[tuple[str, str], int]
 
@@ -28,6 +37,8 @@ _PANELS = {
     "cpu": "Server's CPU (%)",
     "memory": "Server's memory (%)",
 }
+_FALLBACK = ("First fall-back (tcpcrypt's is unencrypted)", "*")
+_OUTWORKED = ("Not denied, but the attacker's cores were busy", "4")
 _BANDWIDTH = "The attacker's bandwidth (Mbit/s)"
 
 
@@ -35,7 +46,7 @@ def headline(table: DataFrame) -> Figure:
     runs = scaled(table)
     servers = runs[SERVER].drop_duplicates().to_numpy()
     rows = {(protocol, defences): row for row, (protocol, defences) in enumerate(servers)}
-    figure = Figure(figsize=(9, 1.7 + 0.21 * len(rows)))
+    figure = Figure(figsize=(9, 1.9 + 0.21 * len(rows)))
     needed, spent = figure.subplots(1, 2, width_ratios=(5, 2))
     _draw_bandwidths(needed, table, rows)
     _draw_costs(spent, runs, rows)
@@ -46,7 +57,8 @@ def headline(table: DataFrame) -> Figure:
     keys = [_key(*_ATTACKS[attack]) for attack in _ATTACKS if attack in set(runs["attack"])]
     keys += [_key("The worst", "o", INK), _key("Unscaled", "|")]
     keys += [_key("Attacker's CPU", "x"), _key("Server's CPU", ".", INK)]
-    figure.legend(handles=keys, loc="outside lower center", ncols=5, handletextpad=0.1)
+    keys += [_key(*_FALLBACK), _key(*_OUTWORKED)]
+    figure.legend(handles=keys, loc="outside lower center", ncols=4, handletextpad=0.1)
     figure.suptitle("What it takes to deny half the honest clients, and what runs out")
     return figure
 
@@ -62,6 +74,9 @@ def _draw_bandwidths(axes: Axes, table: DataFrame, rows: Rows) -> None:
         row = rows[check["protocol"], check["defences"]]
         axes.plot([check["scaled"] / 1e6, check["unscaled"] / 1e6], [row, row], color=INK, lw=0.8)
         axes.plot(check["unscaled"] / 1e6, row, "|", color=INK, ms=10)
+    for (_, mark), found in ((_FALLBACK, fallbacks(runs)), (_OUTWORKED, outworked(runs))):
+        at = [rows[protocol, defences] for protocol, defences in found[SERVER].to_numpy()]
+        axes.plot(found["sent"] / 1e6, at, mark, mec=INK, mfc="none", mew=0.8, ms=7)
     axes.axvspan(link, 6 * link, color=FAINT, alpha=0.5, lw=0, zorder=0)
     _log(axes)
     axes.set_xlim(right=6 * link)

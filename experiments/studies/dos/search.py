@@ -12,13 +12,13 @@ from experiments.harness.experiment import Row
 from experiments.studies.dos.parameters import CHECKED, PACKET_FLOODS, DosParameters
 from experiments.studies.dos.probe import Probe, Prober
 from experiments.studies.dos.testbed import Testbed
+from experiments.studies.dos.thresholds import BUSY
 from sim import Seeds
 
 _LEAST = 10**3  # bit/s
 _FIRST_WITH_STATE, _FIRST = 10**4, 10**7
 _ENOUGH_ATTEMPTS = 100
 _GROWTH = 1.1
-_BUSY = 0.5
 
 
 class _Search:
@@ -69,7 +69,7 @@ class _Search:
         probe = self.probes[step]
         if 8 * probe.served < 7 * probe.clients:
             return max(stride // 4, 1)
-        is_dear = step < self.bounded_at or probe.server_load > _BUSY
+        is_dear = step < self.bounded_at or probe.server_load > BUSY
         return max(stride // 2, 1) if is_dear else stride
 
     def _bisect(self, low: int, high: int) -> None:
@@ -81,7 +81,7 @@ class _Search:
 def _is_held_back(probe: Probe) -> bool:
     """Its cores are full; or they are busy, and it left much of its bandwidth unspent."""
     load = probe.attacker_cpu / probe.cores
-    return load > 0.9 or (load > _BUSY and probe.sent < 0.6 * probe.bandwidth)
+    return load > 0.9 or (load > BUSY and probe.sent < 0.6 * probe.bandwidth)
 
 
 def _is_bounded(low: Probe, high: Probe) -> bool:

@@ -7,6 +7,8 @@ from pandas import DataFrame
 SERVER = ["protocol", "defences"]
 CASE = [*SERVER, "attack"]
 _SEARCH = [*CASE, "patience_ms"]
+BUSY = 0.5
+"""A share of some cores' time."""
 _FULL_CPU, _FULL_LINK = 0.8, 0.95
 
 
@@ -32,6 +34,20 @@ def worst(runs: DataFrame, cores: int | None = None) -> DataFrame:
     return found.drop_duplicates(SERVER).sort_index()
 
 
+def fallbacks(runs: DataFrame) -> DataFrame:
+    """For each server, the least attack under which a client fell back. It counts as served."""
+    return runs[runs["fell_back"]].sort_values("sent", kind="stable").drop_duplicates(SERVER)
+
+
+def outworked(runs: DataFrame) -> DataFrame:
+    """The largest run of each attack that failed with the attacker's cores busy. More might win."""
+    most = runs[runs["cores"] == runs["cores"].max()]
+    last = most.sort_values("bandwidth", kind="stable").drop_duplicates(CASE, keep="last")
+    is_busy = last["attacker_cpu"] > BUSY * last["cores"]
+    failed: DataFrame = last[is_busy & (2 * last["served"] > last["clients"])]
+    return failed
+
+
 def checks(table: DataFrame) -> DataFrame:
     """The searches that were repeated at full scale, with the bandwidth that each found."""
     is_scaled = table["scale"] == table["scale"].max()
@@ -51,10 +67,12 @@ def summary(table: DataFrame) -> DataFrame:
     others["row"] = np.where(others["patience_ms"] < runs["patience_ms"].max(), "brief", "check")
     rows = pd.concat([rows, others]).drop_duplicates(_SEARCH).merge(checked, "left", _SEARCH)
     fewest = rows[_SEARCH].merge(thresholds(with_brief, cores), "left")
+    fallen = rows[SERVER].merge(fallbacks(runs), "left")
     shown = {
         "Mbit/s": rows["sent"] / 1e6,
         f"with {cores} core{'s' * int(cores > 1)}": fewest["sent"] / 1e6,
         "unscaled": rows["unscaled"] / 1e6,
+        "falls back at": fallen["sent"].where(rows["row"] == "worst") / 1e6,
         "attacker's cores": rows["attacker_cpu"],
         "server's cores": rows["server_cpu"],
         "server's MB": rows["server_bytes"] / 1e6,
