@@ -87,7 +87,7 @@ class Result:
             for suffix in store.FIGURE_FORMATS:
                 paths.append(self.folder / (name + suffix))
                 style.save(figure, paths[-1])
-        del self.__dict__["figures"]  # a whole reproduction's would fill the memory
+        del self.__dict__["figures"]  # those of a whole folder of runs would fill the memory
         return paths
 
     def __repr__(self) -> str:

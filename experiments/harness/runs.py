@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments import catalogue
-from experiments.harness import plugins, provenance, report, scenarios, store
+from experiments.harness import plugins, provenance, report, scenarios, store, workers
 from experiments.harness.documents import spell
 from experiments.harness.errors import InputError, choose, make_folder, within
 from experiments.harness.experiment import MAX_POINTS, Experiment, Row
@@ -18,7 +18,6 @@ from experiments.harness.journal import Journal
 from experiments.harness.results import Result, load_all
 from experiments.harness.sweep import Sweep
 from experiments.harness.units import DURATION
-from experiments.harness.workers import count_jobs
 from protocols.runtime import SECOND
 
 _DEFAULT_OUT = Path("results", "runs")
@@ -40,7 +39,7 @@ class Means:
         if scheduler and jobs is not None:
             raise InputError("give jobs or scheduler, not both: a cluster has its own workers")
         limit = DURATION.parse("time-limit", time_limit, "10ms", "720h")
-        return cls(count_jobs(jobs), scheduler, float(limit / SECOND))
+        return cls(workers.count_jobs(jobs), scheduler, float(limit / SECOND))
 
 
 class _Run:
@@ -68,7 +67,7 @@ class _Run:
         self.sweep, self._means = Sweep(self.name, job, points, sources), means
         self._replay = _replay_command(name, quick, settings)
 
-    def into(self, folder: Path) -> Result:
+    def measure(self, folder: Path) -> None:
         journal, finished = Journal(folder / store.JOURNAL), (folder / store.TABLE).exists()
         if not finished or journal.path.exists():
             if finished:
@@ -78,16 +77,20 @@ class _Run:
             store.write_table(folder, partial(journal.rows, self.sweep.points, self._replay))
         if not journal.broken:
             journal.path.unlink(missing_ok=True)
-        result = Result.load(folder)
-        result.draw()
-        store.write_scorecard(folder, result.claims)
-        return result
+
+
+def _present(folder: Path) -> None:
+    result = Result.load(folder)
+    result.draw()
+    store.write_scorecard(folder, result.claims)
 
 
 def run(name: str, quick: bool, settings: Settings, means: Means, out: Path | None) -> Result:
     plugins.forget()
     only = _Run(name, quick, settings, means)
-    return only.into(_claim(out, _default_name(only.name, quick, settings), {"": only}))
+    only.measure(out := _claim(out, _default_name(only.name, quick, settings), {"": only}))
+    _present(out)
+    return Result.load(out)
 
 
 def replay(name: str, quick: bool, settings: Settings, means: Means, number: int) -> list[Row]:
@@ -113,12 +116,14 @@ def reproduce(
         for name in names
     }
     out = _claim(out, _default_name("-".join(chosen) or "all", quick, settings), runs)
-    results = {out / name: each.into(out / name) for name, each in runs.items()}
+    for name, each in runs.items():
+        each.measure(out / name)
+    workers.each(_present, [out / name for name in runs], means.jobs)
     # From every run in the folder, so that one paper's run does not erase another's rows.
-    everything = [results.get(found.folder, found) for found in load_all(out)]
-    store.write_scorecard(out, [claim for result in everything for claim in result.claims])
-    report.write(out, everything)
-    return list(results.values())
+    everything = {result.folder.name: result for result in load_all(out)}
+    store.write_scorecard(out, [claim for r in everything.values() for claim in r.claims])
+    report.write(out, list(everything.values()))
+    return [everything[name] for name in runs]
 
 
 def _claim(out: Path | None, default: str, runs: Mapping[str, _Run]) -> Path:

@@ -4,19 +4,21 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
+from typing import Any
 
 from experiments.harness.errors import within
-from experiments.harness.job import Job, Task
+
+Work = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
 class Workers:
-    submit: Callable[[Task], Future[str]]
+    submit: Callable[[Any], Future[Any]]
     count: int
     death: type[Exception]
     """What a task raises if a worker died under it."""
@@ -27,7 +29,7 @@ def count_jobs(jobs: int | None) -> int:
 
 
 @contextmanager
-def local(job: Job, count: int) -> Iterator[Workers]:
+def local(job: Work, count: int) -> Iterator[Workers]:
     dismissed, dismiss = multiprocessing.Pipe(duplex=False)
     with ProcessPoolExecutor(count, initializer=_start, initargs=(job, dismissed)) as pool:
         try:
@@ -37,10 +39,21 @@ def local(job: Job, count: int) -> Iterator[Workers]:
             raise
 
 
-_job: Job  # in a worker. It crosses once, since it may hold a long trace
+def each(work: Work, items: Sequence[object], jobs: int) -> None:
+    """For work that only writes files."""
+    if jobs == 1:
+        for item in items:
+            work(item)
+        return
+    with local(work, jobs) as hired:
+        for future in list(map(hired.submit, items)):
+            future.result()
 
 
-def _start(job: Job, dismissed: Connection) -> None:
+_job: Work  # in a worker. It crosses once, since it may hold a long trace
+
+
+def _start(job: Work, dismissed: Connection) -> None:
     global _job
     _job = job
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -54,5 +67,5 @@ def _leave_with_parent(dismissed: Connection) -> None:
     os._exit(1)
 
 
-def _work(task: Task) -> str:
+def _work(task: object) -> object:
     return _job(task)
