@@ -8,7 +8,6 @@ from typing import Annotated, Any, Generic, TypeVar
 from matplotlib.figure import Figure
 from pandas import DataFrame
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -20,7 +19,6 @@ from pydantic import (
 from experiments.harness.claims import Claim
 from experiments.harness.conditions import choose_profile
 from experiments.harness.documents import spell, validate
-from experiments.harness.errors import choose
 from sim import Profile, Seeds
 
 MAX_POINTS = 1_000_000
@@ -39,7 +37,6 @@ Several = Annotated[tuple[T, ...], BeforeValidator(_split), Field(min_length=1)]
 
 CpuProfile = Annotated[Profile, PlainValidator(choose_profile), PlainSerializer(attrgetter("name"))]
 """Given by name or file, and held whole, so that a worker needs no file."""
-ProfileName = Annotated[str, AfterValidator(lambda name: choose("profile", name, Profile.names()))]
 
 
 class Parameters(BaseModel):

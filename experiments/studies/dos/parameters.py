@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from experiments.harness.errors import choose
-from experiments.harness.experiment import Parameters, ProfileName, Row, Several
+from experiments.harness.experiment import CpuProfile, Parameters, Row, Several
 from experiments.studies.defences import ProtocolName, SuiteName, has_switches
 from experiments.workloads.attackers import ATTACKS
 from experiments.workloads.attackers.attacker import MOST_CORES
+from sim import Profile
 
 AttackName = Annotated[str, AfterValidator(lambda name: choose("attack", name, ATTACKS))]
 
@@ -32,7 +33,7 @@ class DosParameters(Parameters):
     defences: Several[Literal["on", "off"]] = ("on", "off")
     attacker_cores: Several[Annotated[int, Field(ge=1, le=MOST_CORES)]] = (4, 1)
     suite: SuiteName = "p256"
-    cpu: ProfileName = "default"
+    cpu: CpuProfile = Profile.named("default")
     server_cores: int = Field(1, ge=1, le=16)
     memory_mb: int = Field(256, ge=16, le=16_384)
     link_mbit: int = Field(1000, ge=10, le=100_000)

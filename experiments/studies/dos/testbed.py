@@ -52,7 +52,7 @@ class Testbed:
     def __init__(self, parameters: DosParameters, point: Row, seeds: Seeds, scale: int) -> None:
         self.parameters, self.scale, self.patience = parameters, scale, point["patience_ms"] * MS
         self.link_rate = parameters.link_mbit * 10**6 // scale
-        profile = Profile.named(parameters.cpu)
+        profile = parameters.cpu
         path = Path.symmetric(parameters.rtt_ms * MS, self.link_rate, _QUEUE // scale)
         self.network = network = Network(path, profile.slowed(scale), seeds)
         memory = parameters.memory_mb * 10**6 // scale
