@@ -1,6 +1,7 @@
 """What the docs tell a reader to save and to type is saved and typed here."""
 
 import re
+import shlex
 
 import pytest
 
@@ -20,7 +21,7 @@ EXAMPLE = re.compile(r"(?s)(?<!\*\*\n)```python\n(.*?)```")
 @pytest.mark.parametrize("line", sorted({line for line in COMMANDS if "FILE" not in line}))
 def test_every_command_runs(command, tmp_path, line):
     save_examples(tmp_path)
-    output = command(line)
+    output = command(line.replace("run experiments/", f"run {shlex.quote(str(ROOT))}/experiments/"))
     assert output and "broke" not in output
 
 
