@@ -8,6 +8,7 @@ import pytest
 import experiments
 from experiments import kit
 from experiments.catalogue import EXPERIMENTS
+from experiments.contenders import NAMES, contender
 from tests.support import ROOT, Pair, save_examples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -43,6 +44,11 @@ def test_every_link_and_experiment_exists():
         for target in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page.name, target)
     assert set(re.findall(r"firstflight run ([a-z][\w-]+)[\s`]", TEXT)) <= EXPERIMENTS.keys()
+
+
+def test_every_protocol_s_option_is_described():
+    options = {key for name in NAMES for key in contender(name).knobs}
+    assert [key for key in options if f"`{key}" not in TEXT.replace("-", "_")] == []
 
 
 def test_the_python_page_names_the_whole_api():
