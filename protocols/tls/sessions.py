@@ -1,9 +1,10 @@
 """What a host keeps between connections, to resume them. It holds the clock that engines lack."""
 
-from collections import OrderedDict
 from dataclasses import dataclass
+from functools import partial
 
-from protocols.runtime import MS, SECOND, Runtime, Secret
+from protocols.cache import Cached, SecretCache
+from protocols.runtime import MS, SECOND, Runtime
 
 LIFETIME = 1800 * SECOND
 ENTRY_BYTES = 256
@@ -21,52 +22,27 @@ class Terms:
 
 
 @dataclass(frozen=True, eq=False)
-class Session:
+class Session(Cached):
     id: bytes
-    secret: Secret
-    born: int
     terms: Terms
 
 
-class SessionCache:
-    """A server's sessions by id, or a client's by server name. When full, it drops the oldest."""
+class SessionCache(SecretCache[Session]):
+    """A server's sessions by id, or a client's by server name."""
+
+    label, lifetime = "tls: session", LIFETIME
 
     def __init__(self, runtime: Runtime, capacity: int = 20_000) -> None:
-        self._runtime, self._capacity = runtime, capacity
-        self._sessions: OrderedDict[bytes, Session] = OrderedDict()
-        self._timer = runtime.timer(self._expire)
+        super().__init__(runtime, capacity)
 
     def put(self, key: bytes, session_id: bytes, secret: bytes, terms: Terms = Terms()) -> None:
-        """A host that is short of memory keeps nothing, and its next handshake is a full one."""
-        runtime, size = self._runtime, ENTRY_BYTES + len(session_id)
-        self.remove(key)
-        if len(self._sessions) >= self._capacity:
-            self.remove(next(iter(self._sessions)))
-        if not runtime.memory.has_room(size):
-            return
-        session = Session(session_id, runtime.keys.put("tls: session", secret), runtime.now, terms)
-        self._sessions[key] = session
-        runtime.memory.enter(session, size)
-        if self._timer.deadline is None:
-            self._timer.start(runtime.now + LIFETIME)
+        size = ENTRY_BYTES + len(session_id)
+        self._put(key, secret, size, partial(Session, id=session_id, terms=terms))
 
     def get(self, key: bytes) -> Session | None:
-        session = self._sessions.get(key)
+        session = self._entries.get(key)
         is_live = session and self._runtime.now < session.born + session.terms.lifetime
         return session if is_live else None
 
     def age_ms(self, session: Session) -> int:
         return (self._runtime.now - session.born) // MS
-
-    def remove(self, key: bytes) -> None:
-        if session := self._sessions.pop(key, None):
-            session.secret.erase()
-            self._runtime.memory.release(session)
-
-    def _expire(self) -> None:
-        while self._sessions:
-            key, oldest = next(iter(self._sessions.items()))
-            if oldest.born + LIFETIME > self._runtime.now:
-                self._timer.start(oldest.born + LIFETIME)
-                return
-            self.remove(key)
