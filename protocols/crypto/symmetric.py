@@ -5,7 +5,7 @@ import hmac
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.hmac import HMAC
 from nacl import bindings
@@ -15,7 +15,7 @@ from protocols.codec import BadPacket
 from protocols.runtime import Machine
 
 TAG = 16
-"""What AES-GCM and a secretbox add to a message."""
+"""What an AEAD or a secretbox adds to a message."""
 
 
 def digest(machine: Machine, algorithm: str, data: bytes) -> bytes:
@@ -46,10 +46,14 @@ class HmacSha1:
         return context.finalize()
 
 
-class AesGcm:
-    def __init__(self, machine: Machine, key: bytes) -> None:
-        self._machine, self._cipher = machine, AESGCM(key)
-        self._operation = f"aes{8 * len(key)}-gcm"
+class Aead:
+    """`name` is for errors, and `operation` is what it charges."""
+
+    def __init__(
+        self, machine: Machine, cipher: AESGCM | ChaCha20Poly1305, name: str, operation: str
+    ) -> None:
+        self._machine, self._cipher = machine, cipher
+        self._name, self._operation = name, operation
 
     def seal(self, nonce: bytes, plaintext: bytes, associated: bytes) -> bytes:
         self._machine.charge(self._operation, len(plaintext))
@@ -60,7 +64,17 @@ class AesGcm:
         try:
             return self._cipher.decrypt(nonce, ciphertext, associated)
         except InvalidTag:
-            raise BadPacket("aes-gcm: bad tag") from None
+            raise BadPacket(f"{self._name}: bad tag") from None
+
+
+class AesGcm(Aead):
+    def __init__(self, machine: Machine, key: bytes) -> None:
+        super().__init__(machine, AESGCM(key), "aes-gcm", f"aes{8 * len(key)}-gcm")
+
+
+class ChaChaPoly(Aead):
+    def __init__(self, machine: Machine, key: bytes) -> None:
+        super().__init__(machine, ChaCha20Poly1305(key), "chacha20-poly1305", "chacha20-poly1305")
 
 
 class AesCbc:
