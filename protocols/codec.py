@@ -1,5 +1,7 @@
 """Reading and writing big-endian fields. Whatever does not parse raises `BadPacket`."""
 
+from collections.abc import Iterable
+
 
 class BadPacket(Exception):
     """Raise this anywhere on a packet's way up: the IP stack drops and counts the packet.
@@ -33,6 +35,13 @@ class Reader:
         """Bytes that follow their length, which takes `prefix` bytes."""
         return self.take(int.from_bytes(self.take(prefix)))
 
+    def vectors(self, prefix: int) -> tuple[bytes, ...]:
+        """All that is left, as one vector after another."""
+        found = []
+        while self:
+            found.append(self.vector(prefix))
+        return tuple(found)
+
     def nested(self, prefix: int) -> "Reader":
         return Reader(self.vector(prefix), self._name)
 
@@ -47,6 +56,10 @@ class Reader:
 def vector(prefix: int, data: bytes) -> bytes:
     """The inverse of `Reader.vector`."""
     return len(data).to_bytes(prefix) + data
+
+
+def vectors(prefix: int, items: Iterable[bytes]) -> bytes:
+    return b"".join(vector(prefix, item) for item in items)
 
 
 def split(data: bytes, size: int) -> list[bytes]:

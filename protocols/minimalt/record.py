@@ -6,7 +6,7 @@ from datetime import timedelta
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from protocols.codec import BadPacket, Reader, vector
+from protocols.codec import BadPacket, Reader, vector, vectors
 from protocols.crypto.certificates import verify_chain
 from protocols.crypto.signatures import Ed25519
 from protocols.ip import Endpoint
@@ -99,16 +99,14 @@ class ServiceRecord:
             raise BadPacket("minimalt record: wrong long-term key")
 
     def encode(self) -> bytes:
-        chain = b"".join(vector(2, certificate) for certificate in self.chain)
+        chain = vectors(2, self.chain)
         return vector(2, chain) + vector(2, self.ephemeral.encode()) + self.signature
 
     @classmethod
     def decode(cls, data: bytes) -> "ServiceRecord":
         reader = Reader(data, "minimalt record")
-        certificates, chain = reader.nested(2), []
-        while certificates:
-            chain.append(certificates.vector(2))
+        chain = reader.nested(2).vectors(2)
         ephemeral = EphemeralCertificate.decode(reader.vector(2))
         signature = reader.take(SCHEME.size)
         reader.end()
-        return cls(tuple(chain), ephemeral, signature)
+        return cls(chain, ephemeral, signature)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from aioquic.tls import ExtensionType, SessionTicket
 
-from protocols.codec import Reader, vector
+from protocols.codec import Reader, vectors
 from protocols.quic.settings import CIPHER
 from protocols.runtime import EPOCH, Runtime
 from protocols.tls.sessions import SessionCache, Terms
@@ -38,14 +38,13 @@ class Tickets:
     def put(self, key: bytes, ticket: SessionTicket, token: bytes = b"") -> None:
         fields = ticket.ticket, dict(ticket.other_extensions)[_PARAMETERS], token
         terms = Terms(age_add=ticket.age_add, max_early_data=ticket.max_early_data_size or 0)
-        packed = b"".join(vector(3, field) for field in fields)
-        self._sessions.put(key, packed, ticket.resumption_secret, terms)
+        self._sessions.put(key, vectors(3, fields), ticket.resumption_secret, terms)
 
     def take(self, key: bytes, server_name: str = "") -> Ticket | None:
         if not (session := self._sessions.get(key)):
             return None
-        packed, terms = Reader(session.id, "quic: ticket"), session.terms
-        ticket, parameters, token = (packed.vector(3) for _ in range(3))
+        ticket, parameters, token = Reader(session.id, "quic: ticket").vectors(3)
+        terms = session.terms
         found = Ticket(
             terms.age_add, CIPHER, EPOCH, EPOCH, session.secret.value, server_name, ticket,
             terms.max_early_data or None, [(_PARAMETERS, parameters)],

@@ -154,7 +154,7 @@ class Engine(ABC):
         if self.connected:
             self._on_late_message(kind, body)
         else:
-            self._schedule.add(bytes([kind]) + len(body).to_bytes(3) + body)
+            self._schedule.add(frame(kind, body))
             self._step(kind, body)
 
     def _on_late_message(self, kind: int, body: bytes) -> None:

@@ -20,6 +20,11 @@ def header(kind: int, size: int) -> bytes:
     return bytes([kind, 3, 3]) + size.to_bytes(2)
 
 
+def record_end(data: bytes, start: int = 0) -> int:
+    """By the header at `start`, which is not checked and need not be whole."""
+    return start + HEADER + int.from_bytes(data[start + 3 : start + HEADER])
+
+
 class Splitter:
     """Finds whole records in a stream that arrives in order."""
 

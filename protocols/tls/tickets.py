@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from protocols.codec import BadPacket, Reader, vector
+from protocols.codec import BadPacket, Reader, vector, vectors
 from protocols.tls.wire import Ext, encode_entries, read_entries
 
 PSK_KE, PSK_DHE_KE = 0, 1
@@ -47,17 +47,15 @@ class Offer:
     @classmethod
     def decode(cls, body: bytes) -> "Offer":
         reader = Reader(body, "tls: pre_shared_key")
-        identities, entries, binders = reader.nested(2), reader.nested(2), []
+        identities, entries = reader.nested(2), reader.nested(2)
         reader.end()
-        while entries:
-            binders.append(entries.vector(1))
-        if not binders:
+        if not (binders := entries.vectors(1)):
             raise BadPacket("tls: no binder")
-        return cls(identities.vector(2), identities.uint(4), tuple(binders))
+        return cls(identities.vector(2), identities.uint(4), binders)
 
     def truncate(self, hello: bytes) -> bytes:
         """§4.2.11.2: what a binder covers of the ClientHello that ends with this offer."""
         return hello[: -len(self._encode_binders())]
 
     def _encode_binders(self) -> bytes:
-        return vector(2, b"".join(vector(1, binder) for binder in self.binders))
+        return vector(2, vectors(1, self.binders))

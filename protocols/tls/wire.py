@@ -54,7 +54,7 @@ class Ext(IntEnum):
 Extensions = dict[int, bytes]
 
 
-def frame(kind: Message, body: bytes) -> bytes:
+def frame(kind: int, body: bytes) -> bytes:
     return bytes([kind]) + vector(3, body)
 
 

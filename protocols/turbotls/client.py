@@ -8,7 +8,7 @@ from protocols.ip import Endpoint, Udp
 from protocols.streams import OnSend, StreamProtocol
 from protocols.tcp import Tcp
 from protocols.tls import TlsStream
-from protocols.tls.records import HEADER
+from protocols.tls.records import HEADER, record_end
 from protocols.tls.wire import ClientHello, Ext
 from protocols.turbotls import wire
 from protocols.turbotls.race import ClientOptions, Race
@@ -59,7 +59,7 @@ class Carrier(Race):
 
     @property
     def _has_early_data(self) -> bool:
-        return len(self._hello) > _record_end(self._hello)
+        return len(self._hello) > record_end(self._hello)
 
     def start(self) -> None:
         self.application.connection_made(self)
@@ -141,14 +141,10 @@ class Carrier(Race):
             self.close()
 
 
-def _record_end(data: bytes, start: int = 0) -> int:
-    return start + HEADER + int.from_bytes(data[start + 3 : start + HEADER])
-
-
 def _ends_inside_a_record(flight: bytes) -> bool:
     end = 0
     while end < len(flight):
-        end = _record_end(flight, end)
+        end = record_end(flight, end)
     return end > len(flight)
 
 

@@ -13,7 +13,7 @@ from protocols.runtime import US
 from protocols.streams import StreamProtocol, Transport
 from protocols.tcp import Tcp
 from protocols.tcp.splice import Splice
-from protocols.tls.records import HEADER
+from protocols.tls.records import record_end
 from protocols.turbotls import wire
 from protocols.turbotls.client import Carrier
 from protocols.turbotls.handshake import Handshake
@@ -44,7 +44,7 @@ class ClientProxy(Splice):
             super().data_received(data)
             return
         start = self._start = self._start + data
-        end = min(HEADER + int.from_bytes(start[3:HEADER]), wire.MAX_HELLO)
+        end = min(record_end(start), wire.MAX_HELLO)
         if len(start) >= end:
             self._start = None
             carrier = self.other = self._carrier(self.facing())

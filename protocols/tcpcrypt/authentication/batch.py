@@ -6,7 +6,7 @@ logarithm of the batch's size.
 
 from collections.abc import Callable, Sequence
 
-from protocols.codec import BadPacket, Reader, split, vector
+from protocols.codec import BadPacket, Reader, split, vector, vectors
 from protocols.crypto.certificates import verify_chain
 from protocols.crypto.signatures import Signature
 from protocols.crypto.symmetric import digest
@@ -39,7 +39,7 @@ class Signer:
         batching: bool = True,
     ) -> None:
         self.runtime, self._scheme, self._key, self._batching = runtime, scheme, key, batching
-        self._chain = vector(2, b"".join(vector(2, certificate) for certificate in chain))
+        self._chain = vector(2, vectors(2, chain))
         self._waiting: list[_Request] = []
         self._busy = False
 
@@ -108,9 +108,7 @@ class CertificateClient(Dialogue):
         self._expect(lambda proof: self._on_proof(session_id, Reader(proof, "tcpcrypt")))
 
     def _on_proof(self, session_id: bytes, proof: Reader) -> None:
-        runtime, certificates, chain = self._runtime, proof.nested(2), []
-        while certificates:
-            chain.append(certificates.vector(2))
+        runtime, chain = self._runtime, proof.nested(2).vectors(2)
         signature, root = proof.vector(2), _climb(runtime, session_id, proof.rest())
         key = verify_chain(runtime, self._scheme, chain, self._root, self._name)
         self._scheme.verify(runtime, key, _CONTEXT + root, signature)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from protocols.codec import Reader, vector
+from protocols.codec import Reader, vector, vectors
 from protocols.tls.wire import TLS_1_2, Ext, Extensions, encode_codes, read_codes
 
 VERSION = TLS_1_2.to_bytes(2)
@@ -28,14 +28,11 @@ class Certificate:
     chain: tuple[bytes, ...]
 
     def encode(self) -> bytes:
-        return vector(3, b"".join(vector(3, der) for der in self.chain))
+        return vector(3, vectors(3, self.chain))
 
     @classmethod
     def decode(cls, body: bytes) -> "Certificate":
-        entries, chain = Reader(decode_vector(3, body), "tls: Certificate"), []
-        while entries:
-            chain.append(entries.vector(3))
-        return cls(tuple(chain))
+        return cls(Reader(decode_vector(3, body), "tls: Certificate").vectors(3))
 
 
 @dataclass(frozen=True)
