@@ -69,6 +69,10 @@ class Ledger:
         if self.used > self.peak:
             self.peak = self.used
 
+    def add(self, owner: Hashable, change: int) -> None:
+        """Record that `owner` holds so many bytes more, or fewer."""
+        self.enter(owner, self.entries.get(owner, 0) + change)
+
     def release(self, owner: Hashable) -> None:
         self.used -= self.entries.pop(owner, 0)
 

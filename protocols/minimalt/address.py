@@ -7,7 +7,7 @@ does so by acknowledging a random sequence number, and a later one by echoing a 
 from protocols.congestion.rtt import MIN_MARGIN
 from protocols.ip import Endpoint
 from protocols.ip.wire import UDP_HEADER, header_size
-from protocols.minimalt.wire import OVERHEAD, Function, Rpc
+from protocols.minimalt.wire import OVERHEAD, Function, Rpc, size_of
 
 
 class ClientAddress:
@@ -28,7 +28,7 @@ class ClientAddress:
 
     def spend(self, rpcs: tuple[Rpc, ...]) -> bool:
         """Whether a packet of these may leave."""
-        size = sum(rpc.size for rpc in rpcs)
+        size = size_of(rpcs)
         if size > self.room:
             return False
         self._allowance -= self._headers + OVERHEAD + size

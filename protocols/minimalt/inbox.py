@@ -15,7 +15,6 @@ class Inbox:
         """The next sequence number; None until the peer's first packet shows where they start."""
         self._memory = memory
         self._held: dict[int, tuple[Rpc, ...]] = {}
-        self._size = 0
 
     def add(self, body: Body) -> list[Rpc]:
         """Return the RPCs whose turn has come."""
@@ -25,7 +24,7 @@ class Inbox:
         due, sequence = list(body.rpcs), (body.sequence + 1) % SEQUENCE_SPACE
         while rpcs := self._held.pop(sequence, None):
             due += rpcs
-            self._account(-_cost(rpcs))
+            self._memory.add(self, -_cost(rpcs))
             sequence = (sequence + 1) % SEQUENCE_SPACE
         self.expected = sequence
         return due
@@ -39,11 +38,7 @@ class Inbox:
         fits = max(ahead, len(self._held)) < REORDER_WINDOW
         if fits and body.sequence not in self._held and self._memory.has_room(_cost(body.rpcs)):
             self._held[body.sequence] = body.rpcs
-            self._account(_cost(body.rpcs))
-
-    def _account(self, change: int) -> None:
-        self._size += change
-        self._memory.enter(self, self._size)
+            self._memory.add(self, _cost(body.rpcs))
 
 
 def _cost(rpcs: tuple[Rpc, ...]) -> int:

@@ -18,7 +18,6 @@ class Interrogation:
         self.puzzle: Puzzle | None = None
         self.held: deque[Rpc] = deque()
         self._runtime, self._timer = runtime, runtime.timer(on_silence)
-        self._size = 0
 
     def pose(self, puzzle: Puzzle) -> Rpc:
         self.puzzle = puzzle
@@ -27,7 +26,7 @@ class Interrogation:
 
     def hold(self, rpc: Rpc) -> None:
         self.held.append(rpc)
-        self._account(rpc.size)
+        self._runtime.memory.add(self, rpc.size)
 
     def accepts(self, r: bytes, nonce: bytes) -> bool:
         puzzle, runtime = self.puzzle, self._runtime
@@ -43,13 +42,9 @@ class Interrogation:
     def release(self) -> Iterator[Rpc]:
         """All that was held, in order. The caller may hold some of it again."""
         held, self.held = self.held, deque()
-        self._account(-self._size)
+        self._runtime.memory.enter(self, 0)
         return iter(held)
 
     def end(self) -> None:
         self._timer.stop()
         self._runtime.memory.release(self)
-
-    def _account(self, change: int) -> None:
-        self._size += change
-        self._runtime.memory.enter(self, self._size)

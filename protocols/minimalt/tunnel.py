@@ -59,8 +59,7 @@ class Tunnel(ABC):
         self._first_sequence, self._on_end = first_sequence, on_end
         self._idle_timer = runtime.timer(self._on_idle)
         self._corked = self._ack_due = self._ended = False
-        self._size = 0
-        self._account(TUNNEL_BYTES)
+        runtime.memory.enter(self, TUNNEL_BYTES)
 
     @abstractmethod
     def _room(self) -> int:
@@ -90,7 +89,7 @@ class Tunnel(ABC):
             return None
         self._note_use(rpcs)
         parcel = Parcel(tuple(rpcs), on_send)
-        self._account(parcel.size)
+        self.runtime.memory.add(self, parcel.size)
         return parcel
 
     def transmit(self, packet: Parcel) -> None:
@@ -140,9 +139,9 @@ class Tunnel(ABC):
         count = (body.acknowledgment - self._first_sequence - self._flight.oldest) % SEQUENCE_SPACE
         if 0 < count <= len(outstanding) + len(self._again):
             arrived = list(islice(outstanding, count))
-            self._account(-sum(map(_SIZE, arrived)))
+            self.runtime.memory.add(self, -sum(map(_SIZE, arrived)))
             for _ in range(count - len(arrived)):  # these need not leave again
-                self._account(-self._again.popleft().size)
+                self.runtime.memory.add(self, -self._again.popleft().size)
                 self._first_sequence += 1
             if arrived:
                 self._recovery.on_ack(arrived)
@@ -179,10 +178,6 @@ class Tunnel(ABC):
         sequence = (self._first_sequence + number) % SEQUENCE_SPACE
         if not self._ended:
             self._output(Body(sequence, self._inbox.expected or 0, rpcs))
-
-    def _account(self, change: int) -> None:
-        self._size += change
-        self.runtime.memory.enter(self, self._size)
 
     def _end(self, error: Exception) -> None:
         self._ended = True
