@@ -120,10 +120,8 @@ class Network:
         return sum(side.packets + side.arrivals for side in (self.clients, self.servers))
 
     def _add(self, side: Side, name: str, address: Address, cores: int, capacity: Capacity) -> Host:
-        cpu, random = (
-            Cpu(self.clock, self.profile, capacity.cores or cores),
-            self.seeds.stream(name),
-        )
+        cpu = Cpu(self.clock, self.profile, capacity.cores or cores)
+        random = self.seeds.stream(name)
         side.hosts[address] = Host(cpu, random, address, self.path.mtu, side.send, capacity)
         return side.hosts[address]
 

@@ -29,10 +29,8 @@ class _Proxy:
         if packet.protocol != TCP:
             self._forward(packet)
             return
-        stack, port = (
-            self._posing_as(packet.destination, not packet.up),
-            packet.inner.destination_port,
-        )
+        stack = self._posing_as(packet.destination, not packet.up)
+        port = packet.inner.destination_port
         if packet.up and port not in stack.listeners:
             stack.listen(port, partial(_ClientSide, self, (packet.destination, port)))
         stack.ip.receive(packet.encode())

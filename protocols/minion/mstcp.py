@@ -9,7 +9,6 @@ from functools import partial
 from struct import Struct
 
 from protocols.codec import split
-from protocols.minion.datagrams import DatagramTransport
 from protocols.minion.sequencing import Sequencer
 from protocols.runtime import Runtime
 from protocols.streams import BaseProtocol, OnSend
@@ -30,10 +29,6 @@ class Mstcp(Sequencer[MultistreamProtocol]):
         super().__init__(runtime, application)
         self._next: dict[int, tuple[int, int]] = {}  # of each stream: a number and a round
         self._round = 0  # that of the last chunk to leave
-
-    def connection_made(self, transport: DatagramTransport) -> None:
-        self.transport = transport
-        self._application.connection_made(self)
 
     def datagram_received(self, data: bytes) -> None:
         if len(data) <= HEADER.size:

@@ -5,7 +5,6 @@ response on uTLS and IPv6 overflows the first window, and takes a round trip mor
 """
 
 from protocols.codec import split
-from protocols.minion.datagrams import DatagramTransport
 from protocols.minion.sequencing import Sequencer
 from protocols.streams import OnSend, StreamProtocol
 
@@ -16,10 +15,6 @@ class OrderedStream(Sequencer[StreamProtocol]):
     """The `Transport` of `application`."""
 
     _numbered = 0
-
-    def connection_made(self, transport: DatagramTransport) -> None:
-        self.transport = transport
-        self._application.connection_made(self)
 
     def datagram_received(self, data: bytes) -> None:
         if len(data) <= HEADER:

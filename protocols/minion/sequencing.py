@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Generic
 
-from protocols.minion.datagrams import DatagramProtocol
+from protocols.minion.datagrams import DatagramProtocol, DatagramTransport
 from protocols.runtime import Runtime
 from protocols.streams import A, OnSend
 
@@ -22,6 +22,10 @@ class Sequencer(DatagramProtocol, Generic[A]):
         self._held: dict[tuple[int, int], bytes] = {}
         self._held_size = 0
         self._lost = False
+
+    def connection_made(self, transport: DatagramTransport) -> None:
+        self.transport = transport
+        self._application.connection_made(self)
 
     def eof_received(self) -> None:
         if self._held:

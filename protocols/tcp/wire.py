@@ -40,7 +40,7 @@ def sack_option(blocks: Sequence[Range]) -> Option:
 
 @dataclass(slots=True)
 class Segment:
-    """Not frozen, unlike the other messages: extensions and middleboxes rewrite it in place."""
+    """Not frozen: extensions and middleboxes rewrite it in place."""
 
     source_port: int
     destination_port: int
