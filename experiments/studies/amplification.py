@@ -16,8 +16,8 @@ from pydantic import Field
 from experiments.contenders import NAMES, Options, Unsupported, contender
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import INK, colour, log_scale
-from experiments.papers.minimalt.testbed import crowd
 from experiments.studies.defences import DEFENCES, ProtocolName, SuiteName, has_switches, title
+from experiments.workloads.attackers import crowd
 from experiments.workloads.request import Requester, Service
 from experiments.workloads.visits import visit_and_close
 from netmodels.path import Path

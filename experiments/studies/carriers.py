@@ -6,7 +6,6 @@ or datagrams in no order.
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -14,7 +13,7 @@ from experiments.contenders import Contender, Options, contender
 from experiments.contenders.quic import Quic
 from experiments.contenders.tls import Tls13
 from experiments.workloads.messages import Lane, Sink
-from experiments.workloads.request import Service
+from experiments.workloads.request import Program
 from protocols.minion import DatagramProtocol, Mstcp, MultistreamProtocol, Ucobs, Utls, unordered
 from protocols.streams import OnSend, StreamProtocol
 from sim import Host, Seeds
@@ -44,15 +43,6 @@ class _Cutters(MultistreamProtocol):
         self._streams[stream].data_received(data)
 
 
-@dataclass(frozen=True)
-class _Receiver(Service):
-    size: int
-    sink: Sink
-
-    def accept(self) -> StreamProtocol:
-        return _Cutter(self.size, self.sink)
-
-
 def join(
     carrier: Carrier,
     hosts: tuple[Host, Host],
@@ -64,7 +54,7 @@ def join(
 ) -> list[Lane]:
     """Start to connect a client to a server. Return each stream's lane, for use once it has."""
     used = contender("ucobs" if carrier == "mstcp" else carrier)(options, seeds)
-    receiver = _Receiver(b"", b"", size, sink)
+    receiver = Program(partial(_Cutter, size, sink))
     used.serve(hosts[1], receiver)
     if carrier in ("ucobs", "utls"):
         return [_datagrams(used, hosts, sink)] * streams

@@ -1,7 +1,7 @@
 """One request and one response, each checked byte for byte by the side that receives it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
 from protocols.runtime import Runtime
@@ -34,6 +34,18 @@ class Service:
     def respond(self, request: bytes) -> bytes:
         """For a server without them."""
         return self.response if request == self.request else b""
+
+
+@dataclass(frozen=True)
+class Program(Service):
+    """Any other application, for a server with connections. `make` makes one for each."""
+
+    request: bytes = field(default=b"", init=False)
+    response: bytes = field(default=b"", init=False)
+    make: Callable[[], StreamProtocol]
+
+    def accept(self) -> StreamProtocol:
+        return self.make()
 
 
 class _Peer(StreamProtocol):

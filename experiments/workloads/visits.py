@@ -1,9 +1,10 @@
 """Many clients, each making requests: the load for connection rates, and the victims of attacks.
 
-These are simpy processes. They call no `prepare`: that is for the experiment to do, or to charge.
+The generators are simpy processes. Nothing here calls `prepare`: that is for the experiment to do,
+or to charge.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ import simpy
 from experiments.workloads.request import Requester, Service
 from protocols.runtime import SECOND
 from protocols.streams import StreamProtocol
-from sim import Host
+from sim import Host, Network
 
 Connect = Callable[[StreamProtocol], object]
 
@@ -59,3 +60,19 @@ def visit_repeatedly(
     """A closed loop: each request starts when the last has ended."""
     while True:
         yield from visit_and_close(host, connect, service, timeout, log)
+
+
+def run_arrivals(
+    network: Network,
+    callers: Iterable[tuple[Host, Connect]],
+    service: Service,
+    rate: float,
+    timeout: int,
+) -> list[Visit]:
+    """Each caller visits once, `rate` a second at Poisson times. Run until the last has ended."""
+    clock, random, log, visits = network.clock, network.seeds.stream("arrivals"), list[Visit](), []
+    for host, connect in callers:
+        clock.run(clock.now + 1 + round(random.expovariate(rate) * SECOND))
+        visits.append(clock.process(visit_and_close(host, connect, service, timeout, log)))
+    clock.run(clock.all_of(visits))
+    return log

@@ -4,39 +4,18 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import groupby
 from math import inf
-from typing import Literal
 
 from experiments.workloads.bulk import tcp_flow
-from protocols.minion import DatagramProtocol, DatagramTransport, Ucobs, unordered
-from protocols.minion.shims import LengthPrefixed, UdpShim
+from experiments.workloads.datagrams import PORT, Carrier, join
+from protocols.minion import DatagramProtocol, DatagramTransport
 from protocols.runtime import MS, SECOND
 from protocols.tcp import Settings
 from sim import Host, Network
 
-Carrier = Literal["ucobs", "tcp", "udp"]
 FRAME_BYTES = 640
 FRAME_TIME = 20 * MS
 _NUMBER = 4  # a frame begins with its number
-_PORT = 5004
 _DRAIN = 2 * SECOND
-
-
-def join(
-    carrier: Carrier,
-    client: tuple[Host, DatagramProtocol],
-    server: tuple[Host, DatagramProtocol],
-    settings: Settings,
-) -> None:
-    """Connect an application on a client to one on a server."""
-    (near, caller), (far, callee) = client, server
-    if carrier == "udp":
-        UdpShim(near.udp, _PORT, (far.address, _PORT), caller)
-        UdpShim(far.udp, _PORT, (near.address, _PORT), callee)
-        return
-    framing = Ucobs if carrier == "ucobs" else LengthPrefixed
-    settings = unordered(settings) if carrier == "ucobs" else settings
-    far.tcp.listen(_PORT, lambda: framing(far, callee), settings)
-    near.run(lambda: near.tcp.connect((far.address, _PORT), framing(near, caller), settings))
 
 
 class Call:
@@ -111,7 +90,7 @@ def call(
     record, random = Call(clock.now + SECOND, duration), network.seeds.stream("competitors")
     join(carrier, (client, _Listener(client, record)), (server, _Speaker(server, record)), settings)
     download = partial(tcp_flow, server, client, settings=settings)
-    for port, time in enumerate(competitors, _PORT + 1):
+    for port, time in enumerate(competitors, PORT + 1):
         clock.call_at(record.spoken.start + time + random.randrange(SECOND), download, port)
     clock.run(record.spoken.stop + _DRAIN)
     return record

@@ -4,7 +4,7 @@ from functools import partial
 from ipaddress import IPv4Address
 from random import Random
 
-from experiments.workloads.voice import Carrier, join
+from experiments.workloads.datagrams import Carrier, join
 from protocols.ip.wire import TCP, decode_packet
 from protocols.minion import DatagramProtocol, DatagramTransport
 from protocols.tcp import Settings

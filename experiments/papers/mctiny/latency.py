@@ -15,8 +15,8 @@ from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.stats import percentile
 from experiments.harness.style import FAILURE, INK, colour, log_scale, marker
-from experiments.papers.mctiny.buffering import UPLOAD
 from experiments.papers.mctiny.testbed import CPU, PATH, Testbed, path_with
+from experiments.workloads.buffering import UPLOAD
 from netmodels.loss import RandomLoss
 from protocols.runtime import MS, SECOND
 from sim import Seeds

@@ -17,9 +17,9 @@ from experiments.harness.claims import Claim, decide
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import INK, PALETTE, colour, log_scale, marker
 from experiments.papers.mctiny.attacks import PORT, connect_and_idle, honest_visit, send_syn
-from experiments.papers.mctiny.buffering import UPLOAD, KeyBuffer
 from experiments.papers.mctiny.testbed import CPU, PATH, SERVICE, Testbed
 from experiments.workloads.attackers import spoofed_address
+from experiments.workloads.buffering import UPLOAD, KeyBuffer
 from experiments.workloads.visits import Visit
 from protocols.runtime import SECOND, US
 from protocols.streams import StreamProtocol

@@ -12,8 +12,7 @@ from experiments.contenders.minimalt import MinimaLT
 from experiments.harness.claims import Claim, decide
 from experiments.harness.drawing import bars
 from experiments.harness.experiment import Experiment, Parameters, Row
-from experiments.papers.minimalt.testbed import crowd
-from experiments.workloads.attackers import spoofed_address
+from experiments.workloads.attackers import crowd, spoofed_address
 from experiments.workloads.request import Requester, Service
 from netmodels.path import Path
 from protocols.ip.wire import destination_of, source_of

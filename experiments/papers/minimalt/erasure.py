@@ -17,7 +17,7 @@ from experiments.harness.claims import Claim, decide
 from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import INK, colour
-from experiments.papers.minimalt.testbed import Program
+from experiments.workloads.request import Program
 from experiments.workloads.thieves.minimalt import Thief, read
 from netmodels.path import Path
 from protocols.minimalt.ephemeral import KEY_LIFETIME
@@ -44,7 +44,7 @@ def measure(parameters: ErasureParameters, _: Row, seeds: Seeds) -> list[Row]:
     used, clock, end = MinimaLT(Options(), seeds), network.clock, parameters.minutes * 60 * SECOND
     used.erasure_interval = parameters.erasure_interval_s * SECOND
     capture.attach(network)
-    used.serve(server, Program(b"", b"", StreamProtocol))
+    used.serve(server, Program(StreamProtocol))
     used.serve_name(directory, server)
     used.prepare_cold(client, directory.address)
 

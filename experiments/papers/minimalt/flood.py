@@ -5,7 +5,6 @@ links, queues and rates are scaled by `slowdown`, and one point is also run at f
 table gives rates at full speed.
 """
 
-from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -23,7 +22,7 @@ from experiments.papers.minimalt.testbed import profile
 from experiments.workloads.attackers import flood, repeat
 from experiments.workloads.attackers.minimalt import Solver, spoofed_noise
 from experiments.workloads.request import Service
-from experiments.workloads.visits import Visit, visit_and_close
+from experiments.workloads.visits import run_arrivals
 from netmodels.path import Path
 from protocols.minimalt.load import EXCHANGE_RATE
 from protocols.runtime import MS, SECOND
@@ -70,7 +69,7 @@ def measure(parameters: FloodParameters, point: Row, seeds: Seeds) -> list[Row]:
     slow, random = point["slowdown"], seeds.stream("attack")
     path = Path.symmetric(20 * MS, 10**9 // slow, 1000 // slow)
     network = Network(path, profile("minimalt").slowed(slow), seeds)
-    capacity = replace(Capacity(), receive_queue=Capacity().receive_queue // slow)
+    capacity = Capacity(receive_queue=Capacity.receive_queue // slow)
     server, clock = network.add_server(capacity=capacity), network.clock
     used, service = MinimaLT(Options(), seeds), Service.draw(seeds.stream("payload"), 28, 58)
     used.puzzles, used.exchange_rate = point["case"] != "no puzzles", EXCHANGE_RATE / slow
@@ -88,12 +87,8 @@ def measure(parameters: FloodParameters, point: Row, seeds: Seeds) -> list[Row]:
     else:
         flood(network.add_client(), random, rate, partial(spoofed_noise, random, target))
     clock.run(clock.now + _HEAD_START)
-    arrivals, log, visits = seeds.stream("arrivals"), list[Visit](), []
-    for host in honest:
-        clock.run(clock.now + 1 + round(arrivals.expovariate(_HONEST_RATE / slow) * SECOND))
-        connect = partial(used.connect, host, server.address)
-        visits.append(clock.process(visit_and_close(host, connect, service, DEADLINE, log)))
-    clock.run(clock.all_of(visits))
+    callers = [(host, partial(used.connect, host, server.address)) for host in honest]
+    log = run_arrivals(network, callers, service, _HONEST_RATE / slow, DEADLINE)
     hashing = sum(host.cpu.time_by_operation["sha512"] for host in honest) / slow / SECOND
     served = sum(visit.complete_s is not None for visit in log)
     return [{"visits": len(log), "served": served, "solving_s": hashing}]

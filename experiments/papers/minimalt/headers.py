@@ -14,7 +14,8 @@ from experiments.harness.dissect import dissect
 from experiments.harness.drawing import bars
 from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row
-from experiments.papers.minimalt.testbed import ETHERNET_HEADER, crowd
+from experiments.papers.minimalt.testbed import ETHERNET_HEADER
+from experiments.workloads.attackers import crowd
 from experiments.workloads.thieves.minimalt import Thief, read
 from protocols.minimalt.wire import Body
 from sim import Seeds

@@ -11,7 +11,8 @@ from experiments.harness.drawing import legend_below, mark_paper
 from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import PALETTE, colour, log_scale, marker
-from experiments.papers.minimalt.testbed import CALIBRATED, ETHERNET_HEADER, crowd, profile
+from experiments.papers.minimalt.testbed import CALIBRATED, ETHERNET_HEADER, profile
+from experiments.workloads.attackers import crowd
 from experiments.workloads.thieves.minimalt import read
 from netmodels.path import Path
 from protocols.minimalt.puzzle import HARDEST, Puzzles

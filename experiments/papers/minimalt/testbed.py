@@ -1,14 +1,14 @@
 """The paper's two computers (§6.2): MinimaLT runs on Ethos, and TCP and OpenSSL on Linux."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from experiments.contenders import Contender, Options
 from experiments.contenders.minimalt import MinimaLT
 from experiments.contenders.tcp import PlainTcp
 from experiments.contenders.tls12 import Tls12DheRsa
-from experiments.workloads.request import Service
+from experiments.workloads.request import Program
 from netmodels.presets import PATHS
 from protocols.ip import Address
 from protocols.runtime import US
@@ -26,16 +26,6 @@ _ACCEPT = {"minimalt": "ethos.accept", "tls12": "openssl.accept"}
 # 54 µs on such a connection. The paper gives no cause. We suppose that each packet crosses another
 # Xen domain, and make it a delay each way, in place of Linux's wake-up.
 _ETHOS_DELAY = 418 * US
-
-
-@dataclass(frozen=True)
-class Program(Service):
-    """A server whose applications `make` makes."""
-
-    make: Callable[[], StreamProtocol]
-
-    def accept(self) -> StreamProtocol:
-        return self.make()
 
 
 def profile(protocol: str) -> Profile:
@@ -68,7 +58,7 @@ class Testbed:
                 self.server.charge(_ACCEPT[protocol])
             return application()
 
-        self.contender.serve(self.server, Program(b"", b"", accept))
+        self.contender.serve(self.server, Program(accept))
 
     def add_client(self) -> tuple[Host, Callable[[StreamProtocol], None]]:
         """A host that knows the server, and how it connects."""
@@ -83,8 +73,3 @@ def move(network: Network, host: Host, address: Address) -> None:
     """Give a client a new address. What is sent to the old one is lost."""
     network.clients.hosts[address] = network.clients.hosts.pop(host.address)
     host.ip.address = address
-
-
-def crowd(server: Host) -> None:
-    """Fill so much of a server's memory that it poses its easiest puzzle."""
-    server.memory.enter("other tunnels", server.memory.limit * 55 // 100)

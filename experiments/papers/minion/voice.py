@@ -17,7 +17,8 @@ from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import INK
 from experiments.papers.minion.testbed import TCP
 from experiments.papers.minion.voice_testbed import COLOURS, JITTER_BUFFERS_MS, NAMES, network
-from experiments.workloads.voice import Carrier, bursts, call
+from experiments.workloads.datagrams import Carrier
+from experiments.workloads.voice import bursts, call
 from netmodels.presets import PATHS
 from netmodels.queues import DropTail
 from protocols.runtime import MS, SECOND

@@ -19,7 +19,8 @@ from experiments.harness.style import INK
 from experiments.papers.minion.testbed import TCP
 from experiments.papers.minion.voice_testbed import COLOURS, JITTER_BUFFERS_MS, NAMES, network
 from experiments.workloads import speech
-from experiments.workloads.voice import FRAME_TIME, Carrier, call
+from experiments.workloads.datagrams import Carrier
+from experiments.workloads.voice import FRAME_TIME, call
 from netmodels.presets import PATHS
 from protocols.runtime import MS, SECOND
 from sim import Seeds

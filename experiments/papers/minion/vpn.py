@@ -18,7 +18,7 @@ from experiments.harness.style import FAINT, INK, marker
 from experiments.papers.minion.testbed import TCP
 from experiments.papers.minion.voice_testbed import COLOURS, network
 from experiments.workloads.bulk import Counting, tcp_flow
-from experiments.workloads.voice import Carrier
+from experiments.workloads.datagrams import Carrier
 from experiments.workloads.vpn import QUEUE, tunnel
 from netmodels.presets import PATHS
 from protocols.runtime import SECOND

@@ -16,8 +16,8 @@ from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, PALETTE
 from experiments.papers.tcpcrypt.drawing import key, shares
 from experiments.papers.tcpcrypt.load import Bed
-from experiments.papers.tcpcrypt.setups import SETUPS, Deployment, Setup, Wrapped
-from experiments.workloads.request import Service
+from experiments.papers.tcpcrypt.setups import SETUPS, Deployment, Setup
+from experiments.workloads.request import Program, Service
 from protocols.streams import StreamProtocol, Transport
 from protocols.tcpcrypt import Stream
 from sim import Host, Profile, Seeds
@@ -70,11 +70,11 @@ def _intercept(bed: Bed, setup: Setup, seeds: Seeds) -> tuple[Host, _Half]:
     attacker = Deployment(setup, seeds, front)
     onward = attacker.client(back, to=bed.server)
 
-    def accept(_: StreamProtocol) -> StreamProtocol:
+    def accept() -> StreamProtocol:
         back.run(lambda: onward(far))
         return near
 
-    attacker.protocol.serve(front, Wrapped(b"", b"", accept))
+    attacker.protocol.serve(front, Program(accept))
     return front, near
 
 

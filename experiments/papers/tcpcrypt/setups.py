@@ -18,7 +18,7 @@ from experiments.contenders.tcpcrypt import Tcpcrypt, TcpcryptRfc
 from experiments.contenders.tls import Tls13
 from experiments.contenders.tls12 import Tls12Rsa
 from experiments.harness.errors import choose
-from experiments.workloads.request import Service
+from experiments.workloads.request import Program, Service
 from experiments.workloads.visits import Connect
 from protocols.crypto import rsa
 from protocols.crypto.certificates import Identity, issue
@@ -70,14 +70,6 @@ SETUPS = {
 SetupName = Annotated[str, AfterValidator(lambda name: choose("setup", name, SETUPS))]
 
 
-@dataclass(frozen=True)
-class Wrapped(Service):
-    wrap: Wrap
-
-    def accept(self) -> StreamProtocol:
-        return self.wrap(super().accept())
-
-
 class Deployment:
     """One setup on one server. Nothing that it does ahead of a connection is timed."""
 
@@ -89,8 +81,7 @@ class Deployment:
     def serve(self, service: Service, beneath: Wrap = lambda layer: layer) -> None:
         """`beneath` goes between the protocol and the check."""
         check = self._server_check()
-        wrapped = Wrapped(service.request, service.response, lambda top: beneath(check(top)))
-        self.protocol.serve(self._server, wrapped)
+        self.protocol.serve(self._server, Program(lambda: beneath(check(service.accept()))))
 
     def client(
         self, host: Host, beneath: Wrap = lambda layer: layer, to: Host | None = None

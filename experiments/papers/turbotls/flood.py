@@ -31,12 +31,11 @@ from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.stats import percentile
 from experiments.harness.style import FAILURE, INK, colour, log_scale, marker
-from experiments.workloads.attackers import flood, spoofed_address
+from experiments.workloads.attackers import flood, spoofed_datagram
 from experiments.workloads.request import Service
-from experiments.workloads.visits import Visit, visit_and_close
+from experiments.workloads.visits import run_arrivals
 from netmodels.path import Path
 from protocols.ip import Address
-from protocols.ip.wire import UDP, Datagram, Packet
 from protocols.runtime import MS, SECOND
 from protocols.turbotls import wire
 from protocols.turbotls.responder import BUFFER, LIFETIME
@@ -100,13 +99,10 @@ def measure(parameters: FloodParameters, point: Row, seeds: Seeds) -> list[Row]:
     flood(attacker, random, point["rate"] / slow, make)
     clock.run(clock.now + _HEAD_START)
     load = {"peak_bytes": server.memory.peak * slow, "buffer_bytes": BUFFER}
-    arrivals, log, visits = seeds.stream("arrivals"), list[Visit](), []
-    for _ in range(parameters.visits * (1 if slow == parameters.slowdown else parameters.trials)):
-        clock.run(clock.now + 1 + round(arrivals.expovariate(_HONEST_RATE / slow) * SECOND))
-        host = network.add_client()
-        connect = partial(used.connect, host, server.address)
-        visits.append(clock.process(visit_and_close(host, connect, service, DEADLINE, log)))
-    clock.run(clock.all_of(visits))
+    count = parameters.visits * (1 if slow == parameters.slowdown else parameters.trials)
+    honest = [network.add_client() for _ in range(count)]
+    callers = [(host, partial(used.connect, host, server.address)) for host in honest]
+    log = run_arrivals(network, callers, service, _HONEST_RATE / slow, DEADLINE)
     return [load | {"complete_s": visit.complete_s} for visit in log]
 
 
@@ -120,8 +116,7 @@ def _contender(server: str, slowdown: int, seeds: Seeds) -> Tls13:
 
 def _spoofed(random: Random, server: Address, total: int, data: bytes) -> bytes:
     request = wire.Fragment(random.randbytes(wire.ID_SIZE), total, 0, data)
-    datagram = Datagram(49152, TurboTls.port, request.encode())
-    return Packet(spoofed_address(random, server), server, UDP, datagram.encode()).encode()
+    return spoofed_datagram(random, (server, TurboTls.port), request.encode())
 
 
 def summary(table: DataFrame) -> DataFrame:

@@ -13,10 +13,10 @@ import simpy
 from experiments.contenders import Contender, Options, contender
 from experiments.contenders.tcp import PlainTcp
 from experiments.harness.experiment import Row
-from experiments.papers.mctiny.buffering import UPLOAD, KeyBuffer
 from experiments.studies.defences import DEFENCES
 from experiments.studies.dos.parameters import DosParameters
 from experiments.workloads.attackers import Attacker, launch
+from experiments.workloads.buffering import UPLOAD, KeyBuffer
 from experiments.workloads.request import Service
 from experiments.workloads.visits import Visit, visit_and_close
 from netmodels.path import Path

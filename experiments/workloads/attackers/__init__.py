@@ -2,6 +2,23 @@
 
 from experiments.workloads.attackers.attacker import Attacker, launch
 from experiments.workloads.attackers.attacks import ATTACKS
-from experiments.workloads.attackers.floods import flood, readdress, repeat, spoofed_address
+from experiments.workloads.attackers.floods import (
+    crowd,
+    flood,
+    readdress,
+    repeat,
+    spoofed_address,
+    spoofed_datagram,
+)
 
-__all__ = ["ATTACKS", "Attacker", "flood", "launch", "readdress", "repeat", "spoofed_address"]
+__all__ = [
+    "ATTACKS",
+    "Attacker",
+    "crowd",
+    "flood",
+    "launch",
+    "readdress",
+    "repeat",
+    "spoofed_address",
+    "spoofed_datagram",
+]

@@ -1,10 +1,10 @@
-"""Floods at a set rate, and the false addresses that they come from."""
+"""Floods at a set rate, the false addresses that they come from, and what they leave behind."""
 
 from collections.abc import Callable
 from random import Random
 
-from protocols.ip import Address
-from protocols.ip.wire import TCP, UDP, decode_packet, encode_packet
+from protocols.ip import Address, Endpoint
+from protocols.ip.wire import TCP, UDP, Datagram, Packet, decode_packet, encode_packet
 from protocols.runtime import SECOND
 from sim import Host
 
@@ -16,6 +16,13 @@ def spoofed_address(random: Random, like: Address) -> Address:
     if len(like) == 4:
         return (0xF << 28 | random.getrandbits(28)).to_bytes(4)
     return bytes.fromhex("20010db8000f") + random.randbytes(10)
+
+
+def spoofed_datagram(random: Random, target: Endpoint, payload: bytes) -> bytes:
+    """A whole IP packet, from a new false address."""
+    server, port = target
+    datagram = Datagram(49152, port, payload)
+    return Packet(spoofed_address(random, server), server, UDP, datagram.encode()).encode()
 
 
 def readdress(packet: bytes, source: Address) -> bytes:
@@ -45,3 +52,8 @@ def repeat(attacker: Host, random: Random, rate: float, action: Callable[[], obj
 def flood(attacker: Host, random: Random, rate: float, make: Callable[[], bytes]) -> None:
     """Send whole IP packets, with whatever source `make` gives them, `rate` times a second."""
     repeat(attacker, random, rate, lambda: attacker.ip.send_raw(make()))
+
+
+def crowd(server: Host) -> None:
+    """In place of a flood: fill so much memory that a MinimaLT server poses its easiest puzzle."""
+    server.memory.enter("other tunnels", server.memory.limit * 55 // 100)

@@ -5,7 +5,7 @@ from hashlib import sha512
 from random import Random
 
 from experiments.workloads.attackers.bot import Bot
-from experiments.workloads.attackers.floods import spoofed_address
+from experiments.workloads.attackers.floods import spoofed_datagram
 from protocols.ip import Endpoint
 from protocols.ip import wire as ip
 from protocols.minimalt.puzzle import Puzzle
@@ -21,9 +21,7 @@ def _noise(random: Random, key: bytes = b"", solution: bytes = b"") -> Packet:
 
 
 def spoofed_noise(random: Random, target: Endpoint) -> bytes:
-    address, port = target
-    datagram = ip.Datagram(49152, port, _noise(random).encode()).encode()
-    return ip.Packet(spoofed_address(random, address), address, ip.UDP, datagram).encode()
+    return spoofed_datagram(random, target, _noise(random).encode())
 
 
 class Solver:

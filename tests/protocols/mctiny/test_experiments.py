@@ -3,7 +3,7 @@
 from pandas import DataFrame
 
 from experiments.papers.mctiny import cycles, floods, memory, outages, packets, theft
-from experiments.papers.mctiny.buffering import KEY_BYTES, KeyBuffer
+from experiments.workloads.buffering import KEY_BYTES, KeyBuffer
 from protocols import mctiny
 from sim import Seeds
 from tests.support import Pair, Recorder, measured

@@ -1,4 +1,4 @@
-"""The server that §1 rejects: it takes a client's whole key over TCP before it answers.
+"""The server that McTiny's §1 rejects: it takes a client's whole key over TCP before it answers.
 
 It models memory and traffic alone, so it does no cryptography.
 """
