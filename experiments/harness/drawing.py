@@ -13,6 +13,7 @@ def mark_paper(axes: Axes, x: Sequence[float], y: Sequence[float]) -> None:
 
 
 def legend_below(figure: Figure, columns: int = 4) -> None:
+    """Of every panel's labels, each once."""
     found = {
         label: handle
         for axes in figure.axes

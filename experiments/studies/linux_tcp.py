@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from pydantic import Field
 
 from experiments.contenders import Options
+from experiments.harness.drawing import legend_below
 from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, FAINT, INK, PALETTE, log_scale
@@ -140,7 +141,7 @@ def agreement(table: pd.DataFrame) -> Figure:
     left.set_title("Time to the last byte")
     middle.set_title("Its error")
     right.set_title("Goodput under random loss")
-    figure.legend(loc="outside lower center", ncols=5)
+    legend_below(figure, 5)
     figure.suptitle(
         f"TCP against Linux: {found['within'].sum()} of {len(found)} cases within tolerance"
     )

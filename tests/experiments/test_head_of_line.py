@@ -5,7 +5,8 @@ from pandas import DataFrame
 
 import experiments
 from experiments.harness.errors import InputError
-from experiments.studies.head_of_line import EXPERIMENT, cases
+from experiments.studies.head_of_line import EXPERIMENT
+from experiments.studies.head_of_line.report import cases
 from sim import Seeds
 from tests.support import ROOT
 

@@ -4,7 +4,8 @@ import pytest
 
 import experiments
 from experiments.harness.errors import InputError
-from experiments.studies.middleboxes import EXPERIMENT, cells
+from experiments.studies.middleboxes import EXPERIMENT
+from experiments.studies.middleboxes.report import cells
 from netmodels.middleboxes import MIDDLEBOXES
 from tests.support import ROOT
 

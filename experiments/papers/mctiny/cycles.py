@@ -11,7 +11,7 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, judge
-from experiments.harness.drawing import mark_paper
+from experiments.harness.drawing import legend_below, mark_paper
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import PALETTE
 from experiments.papers.mctiny.testbed import PATH, Testbed
@@ -97,7 +97,7 @@ def cycles(table: DataFrame) -> Figure:
     mark_paper(by_byte, [0], [PAPER_WORST])
     by_byte.set_ylabel("Cycles for each byte of a query")
     in_all.set_ylabel("Million cycles in a key exchange")
-    figure.legend(*by_byte.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    legend_below(figure, 3)
     figure.suptitle("The server's work (McTiny, §10.5 and §10.6)")
     return figure
 

@@ -16,6 +16,7 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import INK, PALETTE, log_scale
 from experiments.papers.mctiny.attacks import PORT, connect_and_idle, honest_visit, send_syn
@@ -112,7 +113,7 @@ def floods(table: DataFrame) -> Figure:
     axes.set_xlabel("The attacker's SYNs in a round trip, over the size of the SYN queue")
     axes.set(ylabel="Honest clients served at once (%)", ylim=(-5, 105))
     axes.grid()
-    figure.legend(loc="outside lower center", ncols=2)
+    legend_below(figure, 2)
     figure.suptitle("TCP in the first second of a flood (McTiny, §2.1 and §2.2)")
     return figure
 

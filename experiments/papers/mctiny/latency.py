@@ -11,6 +11,7 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.contenders import Options
+from experiments.harness.drawing import legend_below
 from experiments.harness.exchange import Exchange, Scenario
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.stats import percentile
@@ -97,7 +98,7 @@ def latency(table: DataFrame) -> Figure:
     by_loss.update_datalim([(0, 1), (found["loss_percent"].max(), 1)])  # even where all failed
     by_loss.autoscale_view()
     log_scale(by_loss, "y")
-    figure.legend(*by_rtt.get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    legend_below(figure, 2)
     figure.suptitle("The time to agree a key, at 100 Mbit/s")
     return figure
 

@@ -14,6 +14,7 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import INK, PALETTE, colour, log_scale, marker
 from experiments.papers.mctiny.attacks import PORT, connect_and_idle, honest_visit, send_syn
@@ -137,7 +138,7 @@ def memory(table: DataFrame) -> Figure:
         log_scale(axes, "x")
         axes.set_xlabel("Attackers")
         axes.grid()
-    figure.legend(loc="outside lower center", ncols=2)
+    legend_below(figure, 2)
     figure.suptitle("Memory flooding (McTiny, §10.7)")
     return figure
 

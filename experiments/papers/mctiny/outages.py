@@ -12,6 +12,7 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, INK, colour
 from experiments.papers.mctiny.testbed import PATH, Testbed, path_with
@@ -104,7 +105,7 @@ def outages(table: DataFrame) -> Figure:
     starts.set_title(f"RTT {_RTT_MS} ms")
     rtts.set(xlabel="RTT (ms)", ylabel="Wait for a query after its end (s)", ylim=(0, 11))
     rtts.set_title(f"An outage of {SURE_S} s, from {table['second'].max():g} s into a minute")
-    figure.legend(loc="outside lower center", ncols=2)
+    legend_below(figure, 2)
     figure.suptitle("Outages in mid-exchange (McTiny, §6.3)")
     return figure
 

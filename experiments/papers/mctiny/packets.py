@@ -12,8 +12,9 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide, judge
+from experiments.harness.drawing import legend_below, mark_paper
 from experiments.harness.experiment import Experiment, Parameters, Row
-from experiments.harness.style import INK, PALETTE
+from experiments.harness.style import PALETTE
 from experiments.papers.mctiny.testbed import PATH, SERVICE, Heard, Testbed
 from experiments.workloads.thieves.mctiny import Thief
 from protocols.codec import split
@@ -90,11 +91,10 @@ def table_1(table: DataFrame) -> Figure:
         bars.set_label(direction.title())
         axes.bar_label(bars, [f"{r.packets} ×\n{r[3]:,}" for r in rows.itertuples()], padding=4)
         paper = [PAPER[phase][1 + index] for phase in rows["phase"]]
-        label = "The paper's value" if index else None
-        axes.plot(spots, paper, "D", ms=4.5, mfc="white", mec=INK, label=label)
+        mark_paper(axes, list(spots), paper)
     axes.set_xticks(list(PAPER), [f"Phase {phase}" for phase in PAPER])
     axes.set(ylabel="UDP payload (bytes)", ylim=(0, 1500))
-    figure.legend(loc="outside lower center", ncols=3)
+    legend_below(figure, 3)
     figure.suptitle("Packets × bytes in one key exchange (McTiny, Table 1)")
     return figure
 

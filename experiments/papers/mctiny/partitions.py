@@ -12,6 +12,7 @@ from pandas import DataFrame
 from pydantic import AfterValidator, Field
 
 from experiments.contenders import Unsupported
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, INK, colour
 from experiments.papers.mctiny.testbed import PATH, Testbed
@@ -85,7 +86,7 @@ def trade_off(table: DataFrame) -> Figure:
     names = table["partition"].where(~papers, table["partition"] + " (the paper's)")
     panels[0].set_yticks(range(len(table)), names)
     panels[0].set(ylabel="Rows x blocks x bands", ylim=(len(table) - 0.5, -0.5))
-    figure.legend(loc="outside lower center")
+    legend_below(figure, 1)
     figure.suptitle("Partitions of the public key (McTiny, §5.2)")
     return figure
 

@@ -11,6 +11,7 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, judge
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, INK, PALETTE
 from experiments.papers.mctiny.testbed import SERVICE, Testbed
@@ -82,7 +83,7 @@ def theft(table: DataFrame) -> Figure:
         xlabel="From the connection's end to the theft (minutes)", ylim=(len(found) - 0.5, -0.5)
     )
     axes.set_xticks(range(_LAST_S // 60 + 1))
-    figure.legend(loc="outside lower center", ncols=3)
+    legend_below(figure, 3)
     figure.suptitle("A stolen server, and the recorded packets (McTiny, §7)")
     return figure
 

@@ -12,6 +12,7 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import INK
 from experiments.papers.minion.testbed import LOOKS, MSS, SETTINGS, TCP, Testbed, path
@@ -105,7 +106,7 @@ def figure_2b(table: DataFrame) -> Figure:
         axes.set(xlim=(0, 500), ylim=(0, 1.02), xlabel="Latency (ms)", title=title)
         axes.grid()
     panels[0].set_ylabel("Share of records (CDF)")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    legend_below(figure)
     figure.suptitle("Figure 2b: 1,448 bytes every 20 ms, on a path of 100 ms")
     return figure
 

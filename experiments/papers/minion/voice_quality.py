@@ -14,6 +14,7 @@ from pandas import DataFrame
 from pydantic import Field, field_validator
 
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import INK
 from experiments.papers.minion.testbed import TCP
@@ -116,7 +117,7 @@ def quality(table: DataFrame) -> Figure:
     ticks = [f"{start}\n{count} competing" for count, start in stages.items()]
     panels[-1].set_xticks([*stages, end], [*ticks, str(end)])
     panels[-1].set(xlabel="Time (s), and the downloads from then on", xlim=(0, end))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    legend_below(figure, 3)
     what = "PESQ" if column == "pesq" else "Frames played on time, in place of PESQ,"
     figure.suptitle(f"{what} for each 2 s of a call: 3 Mbit/s, 60 ms (Minion, Figure 12)")
     return figure

@@ -13,6 +13,7 @@ from pandas import DataFrame, Series
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAINT, INK, marker
 from experiments.papers.minion.testbed import TCP
@@ -125,7 +126,7 @@ def throughput(table: DataFrame) -> Figure:
     axes.set(xlabel="Uploads in the tunnel", xticks=table["uploads"].unique(), ylim=(0, 3))
     axes.set(ylabel="Download (Mbit/s): mean and range")
     axes.grid()
-    figure.legend(loc="outside lower center", ncols=2)
+    legend_below(figure, 2)
     figure.suptitle("A download through a VPN: 3 Mbit/s down, 0.5 up (Minion, Figure 13)")
     return figure
 
@@ -139,7 +140,7 @@ def settling(table: DataFrame) -> Figure:
     axes.axvspan(0, table[table["counted"]]["time_s"].min(), color=FAINT, lw=0, label="Warm-up")
     axes.set(xlabel="Time (s)", ylabel=f"Download (Mbit/s): mean of {_STEP} s", ylim=(0, 3))
     axes.grid()
-    figure.legend(loc="outside lower center", ncols=2)
+    legend_below(figure, 2)
     figure.suptitle("How the download settles, over all the trials with uploads")
     return figure
 

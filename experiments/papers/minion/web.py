@@ -14,6 +14,7 @@ from pandas import DataFrame, Series, cut
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.errors import InputError
 from experiments.harness.experiment import Experiment, Parameters, Row
 from experiments.harness.style import FAILURE, INK, colour, log_scale
@@ -158,7 +159,7 @@ def figure_14(table: DataFrame) -> Figure:
         below.set_xlabel("Total page size (kB)")
         if failed := rows.loc[rows["group"] == group, "load_ms"].isna().sum():
             above.text(0.03, 0.93, f"{failed} failed", c=FAILURE, transform=above.transAxes)
-    figure.legend(*panels[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    legend_below(figure, 3)
     figure.suptitle(f"Figure 14, on {table['source'].iloc[0]}. The curves are medians")
     return figure
 

@@ -12,6 +12,7 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import Experiment, Parameters, Row, Several
 from experiments.harness.style import FAILURE, INK, colour
 from experiments.papers.minion.testbed import MSS, TCP, UTCP, Testbed, path
@@ -100,7 +101,7 @@ def figure_8(table: DataFrame) -> Figure:
         xlim=(0, None), ylim=(0, None), title="Figure 8: a bulk transfer, at 60 ms and 0.5% loss"
     )
     axes.grid(axis="y")
-    figure.legend(loc="outside lower center", ncols=3)
+    legend_below(figure, 3)
     return figure
 
 

@@ -12,6 +12,7 @@ from pandas import DataFrame
 from pydantic import Field
 
 from experiments.harness.claims import Claim, decide
+from experiments.harness.drawing import legend_below
 from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
 from experiments.harness.stats import percentile
 from experiments.harness.style import FAILURE, INK, PALETTE
@@ -137,7 +138,7 @@ def figure(table: DataFrame) -> Figure:
     panels[2].axhline(PAPER["batch"], color=INK, ls=":", label="The slides' batch signing, idle")
     if failed := found["failed"].sum():
         panels[0].set_title(f"{failed} failed", color=FAILURE)
-    figure.legend(*panels[2].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    legend_below(figure, 3)
     figure.suptitle("Certificates over tcpcrypt, with and without batch signing")
     return figure
 

@@ -1,39 +1,18 @@
-"""Every protocol against every middlebox: it works, it falls back at some cost, or it fails.
-
-Each cell is the exchange of `firstflight compare` through one box, set against the same exchange
-with none. A resumed client's earlier connection met the box too.
-"""
+"""Each cell's verdict, as a table and as a matrix."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from pandas import DataFrame, isna
-from pydantic import AfterValidator, Field
 
-from experiments.contenders import NAMES, Options
-from experiments.harness.errors import choose
-from experiments.harness.exchange import EARLIER_FAILED, Exchange, Scenario
-from experiments.harness.experiment import CpuProfile, Experiment, Parameters, Row, Several
+from experiments.harness.exchange import EARLIER_FAILED
 from experiments.harness.style import ink_on
 from experiments.workloads.request import WRONG_BYTES
-from netmodels.middleboxes import MIDDLEBOXES
-from netmodels.path import Path
-from protocols.runtime import MS, SECOND
-from sim import Profile, Seeds
 
-_VARIANTS: dict[str, tuple[str, dict[str, object]]] = {
-    "quic-keep-alive": ("quic", {"keep_alive": SECOND}),
-    "turbotls-psk": ("turbotls", {"two_stage": True}),
-}
-_PROTOCOLS = tuple(
-    each for name in NAMES for each in (name, *(v for v in _VARIANTS if _VARIANTS[v][0] == name))
-)
-_NO_BOX = "none"
-_BY_CHANCE = ("attacker-alter",)
+NO_BOX = "none"
 _NOTICEABLE = 0.5  # round trips
 _VERDICTS = {
     "works": ("#ffffff", "Works"),
@@ -44,52 +23,11 @@ _VERDICTS = {
     "corrupts": ("#1a1a1a", "≠ Hands the application wrong bytes"),
     "never resumes": ("#d9d9d9", "– Not tried: the earlier connection failed"),
 }
-Protocol = Annotated[str, AfterValidator(lambda name: choose("protocol", name, _PROTOCOLS))]
-Box = Annotated[str, AfterValidator(lambda name: choose("middlebox", name, MIDDLEBOXES))]
-
-
-class MiddleboxParameters(Parameters):
-    protocols: Several[Protocol] = _PROTOCOLS
-    middleboxes: Several[Box] = tuple(MIDDLEBOXES)
-    states: Several[Literal["known", "resumed", "cold"]] = ("known", "resumed")
-    rtt_ms: int = Field(100, ge=1, le=2000)
-    request_bytes: int = Field(100, ge=1, le=10**7)
-    response_bytes: int = Field(40_000, ge=1, le=10**7)
-    """By default more than an initial window, so that the server must hear from the client."""
-    trials: int = Field(10, ge=1, le=1000)
-    """Through a box that acts at random. The others need one."""
-    timeout_s: int = Field(120, ge=1, le=3600)
-    cpu: CpuProfile = Profile.named("default")
-
-
-def points(parameters: MiddleboxParameters) -> list[Row]:
-    return [
-        {"state": state, "protocol": protocol, "middlebox": box, "trial": trial}
-        for state in parameters.states
-        for protocol in parameters.protocols
-        for box in (_NO_BOX, *parameters.middleboxes)
-        for trial in range(parameters.trials if box in _BY_CHANCE else 1)
-    ]
-
-
-def measure(parameters: MiddleboxParameters, point: Row, seeds: Seeds) -> list[Row]:
-    name, own = _VARIANTS.get(point["protocol"], (point["protocol"], {}))
-    boxes = () if point["middlebox"] == _NO_BOX else (MIDDLEBOXES[point["middlebox"]][0],)
-    rtt = parameters.rtt_ms * MS
-    scenario = Scenario(
-        replace(Path.symmetric(rtt), middleboxes=boxes), parameters.cpu, Options(own=own),
-        parameters.request_bytes, parameters.response_bytes, point["state"],
-        parameters.timeout_s * SECOND,
-    )  # fmt: skip
-    outcome = Exchange(name, scenario, seeds).run()
-    trips = outcome.complete_s and round(outcome.complete_s * SECOND / rtt, 3)
-    fields = {field: getattr(outcome, field) for field in ("status", "fallback", "reason")}
-    return [fields | {"round_trips": trips}]
 
 
 def cells(table: DataFrame) -> DataFrame:
     """`extra` is the median cost in round trips to the last byte, over the trials that worked."""
-    is_bare = table["middlebox"] == _NO_BOX
+    is_bare = table["middlebox"] == NO_BOX
     bare = table[is_bare].set_index(["state", "protocol"])["round_trips"].to_dict()
     found = []
     for key, rows in table[~is_bare].groupby(["state", "protocol", "middlebox"], sort=False):
@@ -176,12 +114,3 @@ def matrix(table: DataFrame) -> Figure:
     figure.legend(handles=keys, loc="outside lower center", ncols=int(figure.get_figwidth() / 3.5))
     figure.suptitle("One request and response through each middlebox")
     return figure
-
-
-QUICK = {
-    "protocols": ("tfo", "tls13", "quic", "minimalt", "tcpcrypt", "turbotls", "turbotls-psk"),
-    "trials": 2,
-}
-EXPERIMENT = Experiment(
-    MiddleboxParameters, QUICK, points, measure, summary, {"middleboxes": matrix}
-)
