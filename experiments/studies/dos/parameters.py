@@ -40,6 +40,8 @@ class DosParameters(Parameters):
     rtt_ms: int = Field(20, ge=1, le=500)
     idle_timeout_s: int = Field(60, ge=10, le=600)
     """How long the server lets a TCP connection live. TCP itself would keep one for ever."""
+    longest_wait_s: int = Field(600, ge=10, le=7200)
+    """For state to time out before the honest clients come."""
     clients: int = Field(24, ge=3, le=1000)
     patience_ms: int = Field(2000, ge=100, le=8000)
     """A client is denied if it has waited this much longer than a quiet server would take."""

@@ -11,7 +11,6 @@ from experiments.studies.dos.testbed import Testbed, Usage
 from experiments.workloads.visits import Visit
 from protocols.runtime import MS, SECOND
 
-_LONGEST_HOLD = 600 * SECOND
 _HONEST_LOAD = 0.2  # of the server's CPU or link, whichever they fill first
 _HONEST_PACKETS = 4000
 _FEWEST_CLIENTS = 3
@@ -118,14 +117,15 @@ class Prober:
     def _time_state(self, bed: Testbed) -> int:
         """Make one attempt, and see when the server last frees anything, if it frees the most."""
         memory, start, hold = bed.server.memory, bed.clock.now, 0
+        longest = bed.parameters.longest_wait_s * SECOND
         idle = memory.peak = memory.used
         bed.launch(self._attack, bed.scale, 1).stop()
         bed.wait(SECOND)
-        while (held := memory.used) > idle and bed.clock.now - start < _LONGEST_HOLD:
+        while (held := memory.used) > idle and bed.clock.now - start < longest:
             bed.wait(SECOND)
             if memory.used < held:
                 hold = bed.clock.now - start
-        return _LONGEST_HOLD if 2 * (memory.used - idle) > memory.peak - idle else hold
+        return longest if 2 * (memory.used - idle) > memory.peak - idle else hold
 
 
 def _since(bed: Testbed, before: Usage) -> Usage:
