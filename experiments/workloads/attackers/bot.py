@@ -25,6 +25,7 @@ from sim.host import Capacity
 _ADDRESSES = {False: ip_network("203.0.113.0/24"), True: ip_network("2001:db8:a::/120")}
 _CAPACITY = Capacity(memory=1 << 60)
 _MOST_PORTS = 15_000  # of the 16,384 ephemeral ones, so that a free one is soon found
+_FRESH = 240 * SECOND  # then it reads the server's record again, ahead of any key's expiry
 _VISIT_TIMEOUT = 60 * SECOND
 _BURST, _SLACK = 32_000, 1.1  # bytes, and a factor: room for a Poisson flood's luck
 
@@ -84,7 +85,7 @@ class Bot(Host):
 
     def first_flight(self) -> list[bytes]:
         """What a new client would send before it heard anything. The bot pays; nothing is sent."""
-        if self._studio is None or _is_full(self._studio):
+        if not self._studio or _is_full(self._studio) or self.now > self._studio.now + _FRESH:
             self._studio = studio = self._open_studio(self._flight.append)
             self.ahead(partial(self.contender.prepare, studio, self.server))
         self._flight.clear()
