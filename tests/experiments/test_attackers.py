@@ -96,3 +96,13 @@ def test_a_costly_tls_handshake_costs_the_server_more_than_the_attacker():
 def test_a_bad_attack_is_refused_by_name(attack, bandwidth, cores, named):
     with pytest.raises(InputError, match=named):
         Attacked("tcp", attack, bandwidth, cores)
+
+
+def test_an_attack_outlives_the_key_that_the_server_first_published():
+    attacked = Attacked("minimalt", "idle", 1000)  # a tunnel every 8 s or so, each held for 270
+    network, server = attacked.exchange.network, attacked.exchange.server
+    held = []
+    for _ in range(2):
+        network.clock.run(network.clock.now + 1200 * SECOND)
+        held.append(len(server.memory.entries))
+    assert held[1] > held[0] / 2 > 10
