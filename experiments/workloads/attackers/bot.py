@@ -42,9 +42,7 @@ class Bot(Host):
         random = network.seeds.stream(name)
         super().__init__(cpu, random, address, network.path.mtu, network.clients.send, _CAPACITY)
         network.clients.hosts[address] = self
-        # A copy, so that what befalls the attacker is not reported of the honest clients.
-        self.contender = copy(contender)
-        self.contender.options = replace(contender.options, resume=False)
+        self._honest, self.contender = contender, _own_copy(contender)
         self.network, self.server, self.service = network, server, service
         self.dice = network.seeds.stream(f"{name} choices")
         self.bytes_sent = 0
@@ -86,6 +84,7 @@ class Bot(Host):
     def first_flight(self) -> list[bytes]:
         """What a new client would send before it heard anything. The bot pays; nothing is sent."""
         if not self._studio or _is_full(self._studio) or self.now > self._studio.now + _FRESH:
+            self.contender = _own_copy(self._honest)
             self._studio = studio = self._open_studio(self._flight.append)
             self.ahead(partial(self.contender.prepare, studio, self.server))
         self._flight.clear()
@@ -125,6 +124,13 @@ class Bot(Host):
         if self._recording is not None:
             self._recording.append(packet)
         super()._transmit(packet)
+
+
+def _own_copy(contender: Contender) -> Contender:
+    """As it is now. What befalls the attacker is then not reported of the honest clients."""
+    own = copy(contender)
+    own.options = replace(contender.options, resume=False)
+    return own
 
 
 def _is_full(host: Host) -> bool:
