@@ -59,7 +59,7 @@ def write(folder: Path, results: Sequence["Result"]) -> None:
     )
     for name, members in groups.items():
         body.append(f'<h2 id="{escape(name)}">{escape(name)}</h2>')
-        body += [section(r, {p.stem: _shrunk(p) for p in _pictures(r)}) for r in members]
+        body += [section(r, {p.stem: p.read_bytes() for p in _pictures(r)}) for r in members]
     with store.replacing(folder / PAGE) as file:
         file.write(
             '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
@@ -165,15 +165,6 @@ def _caveat(results: Sequence["Result"]) -> str:
 
 def _pictures(result: "Result") -> list[Path]:
     return sorted(result.folder.glob("*.png"))
-
-
-def _shrunk(path: Path) -> bytes:
-    """With a palette, a plot looks the same in a third of the bytes."""
-    with Image.open(path) as image:
-        image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(
-            out := BytesIO(), "PNG"
-        )
-    return out.getvalue()
 
 
 def _values(values: Mapping[str, float | None] | str) -> list[str]:

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from PIL import Image
 
 from experiments.harness.errors import InputError, make_folder
 
@@ -93,9 +94,12 @@ def check_destination(path: Path) -> None:
     make_folder("plot", path.parent)
 
 
-def png(figure: Figure) -> bytes:
+def png(figure: Figure, dpi: int = 110) -> bytes:
+    """With a palette, a plot looks the same in a third of the bytes."""
     with styled():
-        figure.savefig(out := BytesIO(), dpi=110)
+        figure.savefig(raw := BytesIO(), dpi=dpi, pil_kwargs={"compress_level": 0})
+    image = Image.open(raw).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+    image.save(out := BytesIO(), "PNG", dpi=(dpi, dpi))
     return out.getvalue()
 
 
@@ -107,6 +111,10 @@ def shown(figure: Figure) -> Figure:
 
 def save(figure: Figure, path: Path) -> None:
     """Without a date, so that the same figure gives the same file."""
-    undated = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix.lower())
+    if (suffix := path.suffix.lower()) == ".png":
+        path.write_bytes(png(figure, dpi=150))
+        return
     with styled():
-        figure.savefig(path, dpi=150, metadata=undated)
+        figure.savefig(
+            path, dpi=150, metadata={"CreationDate" if suffix == ".pdf" else "Date": None}
+        )
