@@ -98,7 +98,7 @@ def png(figure: Figure, dpi: int = 110) -> bytes:
     """With a palette, a plot looks the same in a third of the bytes."""
     with styled():
         figure.savefig(raw := BytesIO(), dpi=dpi, pil_kwargs={"compress_level": 0})
-    image = Image.open(raw).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+    image = Image.open(raw).convert("RGB").quantize()
     image.save(out := BytesIO(), "PNG", dpi=(dpi, dpi))
     return out.getvalue()
 
