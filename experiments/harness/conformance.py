@@ -81,8 +81,9 @@ class Examination(Exchange):
 
     def _leftovers(self) -> list[str]:
         network = self.network
-        hosts = [*network.clients.hosts.values(), *network.servers.hosts.values()]
-        owners = Counter(type(owner).__name__ for host in hosts for owner in host.memory.entries)
+        owners = Counter(
+            type(owner).__name__ for host in network.hosts for owner in host.memory.entries
+        )
         timers = Counter(map(_name, running_timers(network.clock)))
         return [
             *(f"a ledger entry is left for {name}" for name in sorted(owners)),

@@ -79,18 +79,17 @@ class _Run:
             journal.path.unlink(missing_ok=True)
 
 
-def _present(folder: Path) -> None:
-    result = Result.load(folder)
+def _present(result: Result) -> None:
     result.draw()
-    store.write_scorecard(folder, result.claims)
+    store.write_scorecard(result.folder, result.claims)
 
 
 def run(name: str, quick: bool, settings: Settings, means: Means, out: Path | None) -> Result:
     plugins.forget()
     only = _Run(name, quick, settings, means)
     only.measure(out := _claim(out, _default_name(only.name, quick, settings), {"": only}))
-    _present(out)
-    return Result.load(out)
+    _present(result := Result.load(out))
+    return result
 
 
 def replay(name: str, quick: bool, settings: Settings, means: Means, number: int) -> list[Row]:
@@ -118,12 +117,13 @@ def reproduce(
     out = _claim(out, _default_name("-".join(chosen) or "all", quick, settings), runs)
     for name, each in runs.items():
         each.measure(out / name)
-    workers.each(_present, [out / name for name in runs], means.jobs)
     # From every run in the folder, so that one paper's run does not erase another's rows.
     everything = {result.folder.name: result for result in load_all(out)}
+    results = [everything[name] for name in runs]
+    workers.each(_present, results, means.jobs)
     store.write_scorecard(out, [claim for r in everything.values() for claim in r.claims])
     report.write(out, list(everything.values()))
-    return [everything[name] for name in runs]
+    return results
 
 
 def _claim(out: Path | None, default: str, runs: Mapping[str, _Run]) -> Path:
