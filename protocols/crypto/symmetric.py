@@ -8,10 +8,9 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.hmac import HMAC
-from nacl import bindings
-from nacl.exceptions import CryptoError
 
 from protocols.codec import BadPacket
+from protocols.crypto import sodium
 from protocols.runtime import Machine
 
 TAG = 16
@@ -97,12 +96,12 @@ class AesCbc:
 def box(machine: Machine, key: bytes, nonce: bytes, plaintext: bytes) -> bytes:
     """NaCl's secretbox: XSalsa20 and Poly1305, with a 24-byte nonce and the tag first."""
     machine.charge("secretbox", len(plaintext))
-    return bindings.crypto_secretbox_easy(plaintext, nonce, key)
+    return sodium.seal(key, nonce, plaintext)
 
 
 def unbox(machine: Machine, key: bytes, nonce: bytes, ciphertext: bytes) -> bytes:
     machine.charge("secretbox", len(ciphertext))
-    try:
-        return bindings.crypto_secretbox_open_easy(ciphertext, nonce, key)
-    except CryptoError:
-        raise BadPacket("secretbox: bad tag") from None
+    plaintext = sodium.unseal(key, nonce, ciphertext)
+    if plaintext is None:
+        raise BadPacket("secretbox: bad tag")
+    return plaintext

@@ -6,9 +6,8 @@ from unittest.mock import patch
 
 from aioquic.quic.packet import RETRY_AEAD_KEY_VERSION_1
 from cryptography.hazmat.primitives.ciphers import aead
-from nacl import bindings
 
-from protocols.crypto import symmetric
+from protocols.crypto import sodium, symmetric
 from protocols.tcpcrypt.protection import Protection
 
 _QUIC_1 = (1).to_bytes(4)
@@ -30,19 +29,20 @@ def tapped(on_seal=lambda key, nonce, message: None, on_open=lambda plaintext: p
         def decrypt(self, nonce, ciphertext, associated):
             return on_open(self._cipher.decrypt(nonce, ciphertext, associated))
 
-    def box(plaintext, nonce, key, real=bindings.crypto_secretbox_easy):
+    def seal(key, nonce, plaintext, real=sodium.seal):
         on_seal(key, nonce, plaintext)
-        return real(plaintext, nonce, key)
+        return real(key, nonce, plaintext)
 
-    def unbox(ciphertext, nonce, key, real=bindings.crypto_secretbox_open_easy):
-        return on_open(real(ciphertext, nonce, key))
+    def unseal(key, nonce, sealed, real=sodium.unseal):
+        plaintext = real(key, nonce, sealed)
+        return None if plaintext is None else on_open(plaintext)
 
     with ExitStack() as stack:
         for module in (symmetric, aead):
             for name in {"AESGCM", "ChaCha20Poly1305"} & vars(module).keys():
                 stack.enter_context(patch.object(module, name, partial(Aead, vars(module)[name])))
-        stack.enter_context(patch.object(bindings, "crypto_secretbox_easy", box))
-        stack.enter_context(patch.object(bindings, "crypto_secretbox_open_easy", unbox))
+        stack.enter_context(patch.object(sodium, "seal", seal))
+        stack.enter_context(patch.object(sodium, "unseal", unseal))
         yield
 
 

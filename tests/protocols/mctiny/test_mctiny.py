@@ -11,7 +11,7 @@ from experiments.workloads.request import Service
 from netmodels.delay import Duplication, Reordering
 from netmodels.loss import Outage, RandomLoss, ScriptedLoss
 from netmodels.path import Path
-from protocols.crypto import symmetric
+from protocols.crypto import sodium
 from protocols.ip.wire import Datagram, Packet
 from protocols.mctiny import wire
 from protocols.mctiny.wire import Phase, Query, Reply, Step
@@ -125,13 +125,13 @@ def test_a_needless_resend_is_undone():
 
 
 def test_no_key_and_nonce_encrypt_two_messages(monkeypatch):
-    messages, encrypt = defaultdict(set), symmetric.bindings.crypto_secretbox_easy
+    messages, encrypt = defaultdict(set), sodium.seal
 
-    def record(plaintext, nonce, key):
+    def record(key, nonce, plaintext):
         messages[key, nonce].add(plaintext)
-        return encrypt(plaintext, nonce, key)
+        return encrypt(key, nonce, plaintext)
 
-    monkeypatch.setattr(symmetric.bindings, "crypto_secretbox_easy", record)
+    monkeypatch.setattr(sodium, "seal", record)
     faults = (RandomLoss(0.1), Duplication(0.3), Outage(450 * MS, 65 * SECOND))
     outcome, _, _ = exchange("mctiny", FAST.with_faults(faults, faults))
     assert outcome.status == "ok" and len(messages) > 3 * 952
