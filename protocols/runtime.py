@@ -71,7 +71,10 @@ class Ledger:
 
     def add(self, owner: Hashable, change: int) -> None:
         """Record that `owner` holds so many bytes more, or fewer."""
-        self.enter(owner, self.entries.get(owner, 0) + change)
+        self.used += change
+        self.entries[owner] = self.entries.get(owner, 0) + change
+        if self.used > self.peak:
+            self.peak = self.used
 
     def release(self, owner: Hashable) -> None:
         self.used -= self.entries.pop(owner, 0)

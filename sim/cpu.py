@@ -1,6 +1,6 @@
 """A host's cores. Each runs one handler at a time, for as long as the work that it is charged."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +11,16 @@ from sim.clock import Clock, Stalled
 from sim.profile import Profile, Unpriced
 
 _MOST_FIRINGS = 100_000  # of a host's timers at one instant
+
+
+class Meter(dict[str, int]):
+    """Time by operation. Adding to a `Counter` takes twice as long, and every packet adds."""
+
+    def __missing__(self, operation: str) -> int:
+        return 0
+
+    def total(self) -> int:
+        return sum(self.values())
 
 
 @dataclass(slots=True)
@@ -25,7 +35,7 @@ class Cpu:
         self.cores = [Core() for _ in range(cores)]
         self.current = self.cores[0]
         """The core that is running a handler, or that last did."""
-        self.time_by_operation: Counter[str] = Counter()
+        self.time_by_operation = Meter()
         self._running = False
         self._instant = self._firings = 0
 

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from protocols.codec import BadPacket
 from protocols.ip.stack import Ip
-from protocols.ip.wire import UDP, UDP_HEADER, Address, Datagram, Endpoint
+from protocols.ip.wire import UDP, UDP_HEADER, Address, Endpoint, decode_datagram, encode_datagram
 
 
 class DatagramProtocol(Protocol):
@@ -28,11 +28,11 @@ class Udp:
         return UdpSocket(self, port)
 
     def _receive(self, source: Address, data: bytes) -> None:
-        datagram = Datagram.decode(data)
-        protocol = self.bound.get(datagram.destination_port)
+        source_port, port, payload = decode_datagram(data)
+        protocol = self.bound.get(port)
         if protocol is None:
             raise BadPacket("udp: closed port")
-        protocol.datagram_received(datagram.payload, (source, datagram.source_port))
+        protocol.datagram_received(payload, (source, source_port))
 
 
 class UdpSocket:
@@ -43,7 +43,7 @@ class UdpSocket:
 
     def sendto(self, data: bytes, destination: Endpoint) -> None:
         address, port = destination
-        self._udp.ip.send(address, UDP, Datagram(self.port, port, data).encode())
+        self._udp.ip.send(address, UDP, encode_datagram(self.port, port, data))
 
     def close(self) -> None:
         if self._open:

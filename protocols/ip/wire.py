@@ -104,10 +104,24 @@ def decode_packet(data: bytes) -> tuple[Address, Address, int, bytes]:
     return source, destination, protocol, payload
 
 
+def encode_datagram(source_port: int, destination_port: int, payload: bytes) -> bytes:
+    return _UDP.pack(source_port, destination_port, UDP_HEADER + len(payload), 0) + payload
+
+
+def decode_datagram(data: bytes) -> tuple[int, int, bytes]:
+    if len(data) < UDP_HEADER:
+        raise BadPacket("udp: truncated")
+    source_port, destination_port, size, _ = _UDP.unpack_from(data)
+    if size != len(data):
+        raise BadPacket("udp: bad length")
+    return source_port, destination_port, data[UDP_HEADER:]
+
+
+# The stack itself uses the four functions above, which saves two objects a packet.
+
+
 @dataclass(slots=True)
 class Packet:
-    """The stack itself uses the two functions above, which saves an object a packet."""
-
     source: Address
     destination: Address
     protocol: int
@@ -129,14 +143,8 @@ class Datagram:
     payload: bytes
 
     def encode(self) -> bytes:
-        size = UDP_HEADER + len(self.payload)
-        return _UDP.pack(self.source_port, self.destination_port, size, 0) + self.payload
+        return encode_datagram(self.source_port, self.destination_port, self.payload)
 
     @classmethod
     def decode(cls, data: bytes) -> "Datagram":
-        if len(data) < UDP_HEADER:
-            raise BadPacket("udp: truncated")
-        source_port, destination_port, size, _ = _UDP.unpack_from(data)
-        if size != len(data):
-            raise BadPacket("udp: bad length")
-        return cls(source_port, destination_port, data[UDP_HEADER:])
+        return cls(*decode_datagram(data))

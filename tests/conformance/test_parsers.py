@@ -17,7 +17,7 @@ import protocols
 from experiments.contenders import NAMES
 from protocols.codec import BadPacket
 from protocols.dns import wire as dns
-from protocols.ip.wire import Packet
+from protocols.ip.wire import UDP, Datagram, Packet
 from protocols.minion import cobs
 from protocols.tcpcrypt.wire import Suboption
 from protocols.tls import Alert
@@ -67,7 +67,8 @@ def corpus():
         for protocol in NAMES:
             for state in ("resumed",) if protocol == "mctiny" else ("cold", "resumed"):
                 _, _, packets = exchange(protocol, state=state, response=3000)
-                Packet.decode(packets[0].data)
+                if (packet := Packet.decode(packets[0].data)).protocol == UDP:
+                    Datagram.decode(packet.payload)
         CertificateRequest.decode(CertificateRequest((0x0401, 0x0403)).encode())
     return found
 

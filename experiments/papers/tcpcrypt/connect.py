@@ -46,8 +46,9 @@ def measure(parameters: ConnectParameters, point: Row, seeds: Seeds) -> list[Row
     visit, rate = bed.visit(host, connect, PING), None
     if point["setup"] == "tcp":
         rate = saturate(setup, parameters.cpu, seeds, PING, clients=64, rounds=4)["rate"]
-    spent = meters[0] + meters[1]
-    cryptography = sum(spent[name] for name in spent if not name.startswith(("packet", "tcp")))
+    cryptography = sum(
+        meter[name] for meter in meters for name in meter if not name.startswith(("packet", "tcp"))
+    )
     return [
         {
             "connect_ms": visit.first_send_s and visit.first_send_s * 1000,

@@ -44,8 +44,12 @@ def test_it_passes_tls_only_in_the_round_trips_of_plain_turbotls(suite):
 def test_the_second_stage_does_no_public_key_work():
     def work(**own):
         _, run, _ = exchange("turbotls", cpu="default", options=Options(own=own))
-        spent = run.server.cpu.time_by_operation + run.client.cpu.time_by_operation
-        return {operation: time for operation, time in spent.items() if "p256" in operation}
+        return {
+            (host.address, operation): time
+            for host in (run.server, run.client)
+            for operation, time in host.cpu.time_by_operation.items()
+            if "p256" in operation
+        }
 
     assert work(two_stage=True) == work() != {}
 
