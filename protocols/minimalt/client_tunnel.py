@@ -11,7 +11,17 @@ from protocols.minimalt import wire
 from protocols.minimalt.puzzle import Puzzle
 from protocols.minimalt.rekeying import Rekeying
 from protocols.minimalt.tunnel import Tunnel
-from protocols.minimalt.wire import REFUSAL, Body, Function, Packet, Rpc
+from protocols.minimalt.wire import (
+    CHALLENGE,
+    DATA,
+    ECHO,
+    NEXT_TID,
+    REFUSAL,
+    Body,
+    Function,
+    Packet,
+    Rpc,
+)
 from protocols.runtime import SECOND
 from protocols.streams import StreamProtocol
 
@@ -86,18 +96,19 @@ class ClientTunnel(Tunnel):
             self._on_puzzle(Puzzle.from_packet(packet))
             return
         body = session.open(packet)
-        if self._inbox.expected is None and body.leads_with(Function.START):
+        lead = body.lead
+        if self._inbox.expected is None and lead is Function.START:
             self._inbox.expected = body.sequence
             # The server may be unable to send until our acknowledgment arrives. This makes it
             # part of a packet that is resent.
             self._multiplexer.control.append(Rpc(Function.OK))
-        if session is self.session and self._inbox.expected is not None:
+        if not self._confirmed and session is self.session and self._inbox.expected is not None:
             self._confirmed = True
             self._keys.forget()
-        if body.leads_with(Function.CHALLENGE):
+        if lead is CHALLENGE:
             (self._challenge,) = body.rpcs[0].arguments
-            self._signal(Rpc(Function.ECHO, (self._challenge,)))
-        elif not body.leads_with(Function.ECHO):
+            self._signal(Rpc(ECHO, (self._challenge,)))
+        elif lead is not ECHO:
             self._receive(body)
         if self._rekey_due:
             self._rekey()
@@ -108,13 +119,11 @@ class ClientTunnel(Tunnel):
     def _in_use(self) -> bool:
         return bool(len(self._multiplexer) or self._replies)
 
-    @property
-    def _unacknowledged(self) -> bool:
-        return bool(self._flight.outstanding or self._again)
-
     def _execute(self, rpc: Rpc) -> None:
         if self._replies and (rpc == REFUSAL or rpc.function in (Function.GIVE_CERT, Function.OK)):
             self._replies.popleft()(rpc)
+        elif rpc.function is DATA:
+            self._multiplexer.execute(rpc)
         elif rpc.function is Function.REKEY_NOW:
             self._rekey_due = True
         elif rpc.function is Function.PUZZ:
@@ -146,7 +155,7 @@ class ClientTunnel(Tunnel):
         elif not self._in_use:
             return
         elif not self._unacknowledged:
-            self._signal(Rpc(Function.ECHO, (self._challenge,)))
+            self._signal(Rpc(ECHO, (self._challenge,)))
         self._watch(self._probes + 1)
 
     def _on_puzzle(self, puzzle: Puzzle) -> None:
@@ -184,13 +193,13 @@ class ClientTunnel(Tunnel):
 
     def _room(self) -> int:
         control = self._multiplexer.control
-        if not control or control[0].function is not Function.NEXT_TID:
+        if not control or control[0].function is not NEXT_TID:
             return self._full_room
         # §5.7: the same RPCs must fit in a packet of this size that also solves a puzzle.
         return self._server.first_packet - wire.OVERHEAD - wire.KEY_SIZE - wire.PUZZLE_SIZE
 
     def _output(self, body: Body) -> None:
-        if body.leads_with(Function.NEXT_TID):
+        if body.lead is NEXT_TID:
             # A solution is spent once it is sent. If it is lost, the next try draws a new puzzle.
             solution, self._solution = self._solution, b""
             self._awaits_puzzle = not solution

@@ -1,8 +1,8 @@
 """One connection in a tunnel (§3.3): a byte stream each way, under flow control (§5.9)."""
 
-from collections.abc import Callable
 from typing import Protocol
 
+from protocols.minimalt.parcel import Parcel
 from protocols.minimalt.wire import DATA, DATA_OVERHEAD, Function, Rpc
 from protocols.runtime import Ledger
 from protocols.streams import Backpressure, OnSend, SendQueue, StreamProtocol
@@ -11,8 +11,6 @@ WINDOW = 4 << 20
 """How many bytes each end may send at the start. Each windowSize adds to that."""
 CONNECTION_BYTES = 128
 """The ledger's size for a connection, beside what is written and not yet sent."""
-
-Callbacks = list[Callable[[], None]]
 
 
 class Carrier(Protocol):
@@ -67,23 +65,26 @@ class Connection:
 
     @property
     def ready(self) -> bool:
-        """Whether there is anything to `take`."""
+        """Whether there is anything to `fill` a packet with."""
         return self._may_send > 0 if self._queue.size else self._closing and not self._close_sent
 
-    def take(self, room: int) -> tuple[list[Rpc], Callbacks]:
-        """RPCs of up to `room` bytes, and what to call once they have left."""
-        data, callbacks = self._queue.take(min(max(room - DATA_OVERHEAD, 0), self._may_send))
-        rpcs = []
-        if data:
+    def fill(self, parcel: Parcel, room: int) -> bool:
+        """Add what keeps the parcel within `room` bytes. Return whether anything did."""
+        before = parcel.size
+        fits = room - before - DATA_OVERHEAD
+        if fits > 0 and self._queue.size and self._may_send:
+            data, callbacks = self._queue.take(fits if fits < self._may_send else self._may_send)
             self._may_send -= len(data)
-            rpcs.append(Rpc(DATA, (data,), self.number))
-            room -= DATA_OVERHEAD + len(data)
+            parcel.add(Rpc(DATA, (data,), self.number))
+            parcel.on_send += callbacks
         if self._closing and not self._queue.size:
             close = Rpc.about(self.number, Function.CLOSE)
-            if close.size <= room:
+            if parcel.size + close.size <= room:
                 self._close_sent = True
-                rpcs.append(close)
-        return rpcs, [*callbacks, self._settle]
+                parcel.add(close)
+        if parcel.size > before:
+            parcel.on_send.append(self._settle)
+        return parcel.size > before
 
     def on_data(self, data: bytes) -> None:
         if self._close_received or len(data) > self._may_receive:

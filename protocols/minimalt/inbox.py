@@ -16,18 +16,20 @@ class Inbox:
         self._memory = memory
         self._held: dict[int, tuple[Rpc, ...]] = {}
 
-    def add(self, body: Body) -> list[Rpc]:
+    def add(self, body: Body) -> tuple[Rpc, ...]:
         """Return the RPCs whose turn has come."""
         if body.sequence != self.expected:
             self._hold(body)
-            return []
-        due, sequence = list(body.rpcs), (body.sequence + 1) % SEQUENCE_SPACE
-        while rpcs := self._held.pop(sequence, None):
+            return ()
+        self.expected = (body.sequence + 1) % SEQUENCE_SPACE
+        if not self._held:
+            return body.rpcs
+        due = list(body.rpcs)
+        while rpcs := self._held.pop(self.expected, None):
             due += rpcs
             self._memory.add(self, -_cost(rpcs))
-            sequence = (sequence + 1) % SEQUENCE_SPACE
-        self.expected = sequence
-        return due
+            self.expected = (self.expected + 1) % SEQUENCE_SPACE
+        return tuple(due)
 
     def release(self) -> None:
         self._memory.release(self)

@@ -3,8 +3,9 @@
 from collections import OrderedDict, deque
 from collections.abc import Callable
 
-from protocols.minimalt.connection import CONNECTION_BYTES, Callbacks, Connection
-from protocols.minimalt.wire import CONTROL, Function, Rpc, size_of
+from protocols.minimalt.connection import CONNECTION_BYTES, Connection
+from protocols.minimalt.parcel import Parcel
+from protocols.minimalt.wire import CONTROL, DATA, Function, Rpc
 from protocols.runtime import Runtime
 from protocols.streams import StreamProtocol
 
@@ -28,6 +29,11 @@ class Multiplexer:
 
     def __len__(self) -> int:
         return len(self._connections)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether there is anything to `fill` a packet with."""
+        return bool(self.control or self._ready)
 
     def create(
         self, service: bytes, application: StreamProtocol, credentials: tuple[bytes, ...]
@@ -58,32 +64,31 @@ class Multiplexer:
         for connection in list(self._connections.values()):
             connection.end(error)
 
-    def fill(self, room: int) -> tuple[list[Rpc], Callbacks]:
-        """One packet's RPCs, and what to call once it has left. Connections take turns."""
-        rpcs: list[Rpc] = []
-        callbacks: Callbacks = []
-        while self.control and self.control[0].size <= room:
-            rpcs.append(self.control.popleft())
-            room -= rpcs[-1].size
-        while room > 0 and self._ready and not self.control:  # or data could overtake its create
-            connection = next(iter(self._ready))
-            taken, on_send = connection.take(room)
-            if not taken:
+    def fill(self, room: int) -> Parcel | None:
+        """With up to `room` bytes of RPCs. Connections take turns."""
+        control, ready = self.control, self._ready
+        parcel = Parcel()
+        while control and parcel.size + control[0].size <= room:
+            parcel.add(control.popleft())
+        while ready and parcel.size < room and not control:  # or data could overtake its create
+            connection = next(iter(ready))
+            if not connection.fill(parcel, room):
                 break
-            rpcs += taken
-            callbacks += on_send
-            room -= size_of(taken)
             if connection.ready:
-                self._ready.move_to_end(connection)
+                ready.move_to_end(connection)
             else:
-                del self._ready[connection]
-        return rpcs, callbacks
+                del ready[connection]
+        return parcel if parcel.rpcs else None
 
     def execute(self, rpc: Rpc) -> None:
         """An RPC for a connection that has ended crossed our refusal, and is ignored."""
+        if rpc.function is not DATA:
+            self._manage(rpc)
+        elif connection := self._connections.get(rpc.connection):
+            connection.on_data(rpc.arguments[0])
+
+    def _manage(self, rpc: Rpc) -> None:
         match rpc.function, rpc.arguments:
-            case Function.DATA, (data,) if connection := self._connections.get(rpc.connection):
-                connection.on_data(data)
             case Function.CREATE | Function.CREATE_AUTH, (number, service, *credentials):
                 self._accept(int.from_bytes(number), service, tuple(credentials))
             case Function.CLOSE, (number,) if connection := self._find(number):

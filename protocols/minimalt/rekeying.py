@@ -33,9 +33,10 @@ class Rekeying:
         return Rpc(Function.NEXT_TID, (self._next_tid.to_bytes(wire.TID_SIZE), self.public_key))
 
     def find(self, tid: int) -> Session:
-        for session in (self.session, self._previous):
-            if session and session.tid == tid:
-                return session
+        if tid == self.session.tid:
+            return self.session
+        if self._previous and tid == self._previous.tid:
+            return self._previous
         raise BadPacket("minimalt: unknown tunnel")
 
     def advance(self) -> None:

@@ -11,7 +11,17 @@ from protocols.minimalt.load import EASIEST
 from protocols.minimalt.record import certificates_of, record_of
 from protocols.minimalt.session import Session
 from protocols.minimalt.tunnel import MAX_BACKLOG, Tunnel
-from protocols.minimalt.wire import CHALLENGE_SIZE, REFUSAL, TID_MASK, Body, Function, Packet, Rpc
+from protocols.minimalt.wire import (
+    CHALLENGE_SIZE,
+    ECHO,
+    NEXT_TID,
+    REFUSAL,
+    TID_MASK,
+    Body,
+    Function,
+    Packet,
+    Rpc,
+)
 from protocols.runtime import SECOND
 
 if TYPE_CHECKING:
@@ -71,12 +81,13 @@ class ServerTunnel(Tunnel):
     def receive(self, packet: Packet, body: Body, sender: Endpoint, size: int) -> None:
         if sender != self._address.endpoint and packet.nonce == self.session.newest:
             self._follow(sender)  # but not back again, for a packet that was overtaken
-        address, initiation = self._address, body.leads_with(Function.NEXT_TID)
-        if sender[0] == address.endpoint[0]:
+        address, lead = self._address, body.lead
+        initiation = lead is NEXT_TID
+        if not address.proved and sender[0] == address.endpoint[0]:
             address.earn(size)
         if initiation:
             self._expect(int.from_bytes(body.rpcs[0].arguments[0]) & TID_MASK)
-        if body.leads_with(Function.ECHO) or (initiation and self._rekeyed):
+        if lead is ECHO or (initiation and self._rekeyed):
             self._on_signal(body)
         elif self._inbox.expected is None:
             self._inbox.expected = body.sequence
@@ -84,7 +95,8 @@ class ServerTunnel(Tunnel):
         elif initiation and not address.proved and address.challenge is None:
             self._repeat_start()
         else:
-            self._challenge()
+            if not address.proved:
+                self._challenge()
             self._receive(body)
 
     def _take_key(self) -> None:
@@ -126,11 +138,11 @@ class ServerTunnel(Tunnel):
     def _on_signal(self, body: Body) -> None:
         address, signal = self._address, body.rpcs[0]
         self._on_acknowledgment(body)
-        if not address.proved and signal == Rpc(Function.ECHO, (address.challenge or b"",)):
+        if not address.proved and signal == Rpc(ECHO, (address.challenge or b"",)):
             address.proved = True
             self._restart()
-        if not self._challenge() and signal.function is Function.NEXT_TID:
-            self._signal(Rpc(Function.ECHO, (bytes(CHALLENGE_SIZE),)))
+        if not self._challenge() and signal.function is NEXT_TID:
+            self._signal(Rpc(ECHO, (bytes(CHALLENGE_SIZE),)))
         self._flush()
 
     def _repeat_start(self) -> None:

@@ -1,16 +1,18 @@
 """One tunnel ID with its key and its nonces (§4.2, §4.3). No nonce is used or accepted twice."""
 
+from functools import partial
 from struct import Struct
 
 from protocols.codec import BadPacket
 from protocols.crypto.symmetric import TAG, box, digest, unbox
-from protocols.minimalt.wire import Body, Function, Packet, clear_header
+from protocols.minimalt.wire import NEXT_TID, Body, Packet, clear_header
 from protocols.ranges import Ranges
 from protocols.runtime import Runtime
 
 NONCE_WINDOW = 8192
 """How many later packets may overtake one before it is taken for a replay."""
-_BOX_NONCE = Struct("!8sQQ")
+box_nonce = partial(Struct("!8sQQ").pack, b"MinimaLT")
+"""From a tunnel ID and a packet's 8-byte nonce to the 24 bytes that NaCl takes."""
 
 
 class Session:
@@ -38,23 +40,23 @@ class Session:
     def open(self, packet: Packet) -> Body:
         if packet.puzzle:
             raise BadPacket("minimalt: unexpected puzzle")
+        nonce, newest = packet.nonce, self.newest
         # Both directions share the key, so only the parity tells our own packet from the peer's.
-        if packet.nonce % 2 == self._nonce % 2:
+        if nonce % 2 == self._nonce % 2:
             raise BadPacket("minimalt: reflected")
-        count = packet.nonce // 2
-        if count < self.newest // 2 - NONCE_WINDOW or self._seen.around(count):
+        if nonce <= newest and not self._is_awaited(nonce // 2):
             raise BadPacket("minimalt: replayed nonce")
-        nonce = box_nonce(self.tid, packet.nonce)
-        body = Body.decode(unbox(self._runtime, self._key.value, nonce, packet.box))
+        body = Body.decode(
+            unbox(self._runtime, self._key.value, box_nonce(self.tid, nonce), packet.box)
+        )
         # §7.4: the box does not cover the clear C′, so it holds a copy.
-        boxed_key = body.rpcs[0].arguments[1] if body.leads_with(Function.NEXT_TID) else b""
-        if boxed_key != packet.public_key:
+        if packet.public_key != (body.rpcs[0].arguments[1] if body.lead is NEXT_TID else b""):
             raise BadPacket("minimalt: the two public keys differ")
-        self._seen.add(count, count + 1)
-        if packet.nonce > self.newest + 2:  # only a new gap makes the set take more room
-            self._seen.forget_below(count - NONCE_WINDOW)
-        if packet.nonce > self.newest:
-            self.newest = packet.nonce
+        self._seen.add(nonce // 2, nonce // 2 + 1)
+        if nonce > newest:
+            self.newest = nonce
+            if nonce > newest + 2:  # only a new gap makes the set take more room
+                self._seen.forget_below(nonce // 2 - NONCE_WINDOW)
         return body
 
     def successor(self, tid: int) -> "Session":
@@ -65,7 +67,5 @@ class Session:
     def erase(self) -> None:
         self._key.erase()
 
-
-def box_nonce(tid: int, nonce: int) -> bytes:
-    """NaCl takes 24 bytes, where a packet has 8."""
-    return _BOX_NONCE.pack(b"MinimaLT", tid, nonce)
+    def _is_awaited(self, count: int) -> bool:
+        return count >= self.newest // 2 - NONCE_WINDOW and not self._seen.around(count)

@@ -7,15 +7,14 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 from itertools import islice
-from operator import attrgetter
 
-from protocols.congestion import Policy, Recovery, Sent
+from protocols.congestion import Policy, Recovery
 from protocols.ip import Udp
-from protocols.minimalt.connection import Callbacks
 from protocols.minimalt.inbox import REORDER_WINDOW, Inbox
 from protocols.minimalt.multiplexer import MAX_CONNECTIONS, Admit, Multiplexer
+from protocols.minimalt.parcel import Parcel
 from protocols.minimalt.session import Session
-from protocols.minimalt.wire import OVERHEAD, SEQUENCE_SPACE, Body, Function, Rpc, size_of
+from protocols.minimalt.wire import OVERHEAD, SEQUENCE_SPACE, Body, Function, Rpc
 
 TUNNEL_BYTES = 2048
 """The ledger's size for a tunnel, beside its connections and the packets that it holds."""
@@ -23,19 +22,6 @@ MAX_BACKLOG = 4 * MAX_CONNECTIONS
 """How many control RPCs a peer may cause without taking them."""
 _UPKEEP = {Function.OK, Function.REKEY_NOW, Function.PUZZ, Function.PUZZ_SOLN}
 """A tunnel that carries only these is idle."""
-_SIZE = attrgetter("size")
-
-
-class Parcel(Sent):
-    """The RPCs under one sequence number. Each transmission boxes them afresh."""
-
-    __slots__ = ("on_send", "rpcs", "sent_before")
-
-    def __init__(
-        self, rpcs: tuple[Rpc, ...], on_send: Callbacks, *, sent_before: bool = False
-    ) -> None:
-        super().__init__(size_of(rpcs))
-        self.rpcs, self.on_send, self.sent_before = rpcs, on_send, sent_before
 
 
 class Tunnel(ABC):
@@ -84,12 +70,9 @@ class Tunnel(ABC):
             return self._again.popleft()
         if len(self._flight.outstanding) >= REORDER_WINDOW:
             return None
-        rpcs, on_send = self._multiplexer.fill(self._room())
-        if not rpcs:
-            return None
-        self._note_use(rpcs)
-        parcel = Parcel(tuple(rpcs), on_send)
-        self.runtime.memory.add(self, parcel.size)
+        if parcel := self._multiplexer.fill(self._room()):
+            self._note_use(parcel.rpcs)
+            self.runtime.memory.add(self, parcel.size)
         return parcel
 
     def transmit(self, packet: Parcel) -> None:
@@ -101,6 +84,10 @@ class Tunnel(ABC):
     def give_up(self) -> None:
         self._end(TimeoutError("the peer stopped acknowledging"))
 
+    @property
+    def _unacknowledged(self) -> bool:
+        return bool(self._flight.outstanding or self._again)
+
     def _receive(self, body: Body) -> None:
         if self._inbox.expected is None:
             # Heeding its acknowledgment would stop the first packets that pay for the server's.
@@ -108,11 +95,13 @@ class Tunnel(ABC):
                 self._inbox.add(body)
             return
         self._corked = True  # so that all the answers to one packet share packets
-        self._on_acknowledgment(body)
+        if sending := self._unacknowledged:
+            self._on_acknowledgment(body)
         if body.rpcs:
             self._deliver(body)
         self._corked = False
-        self._flush()
+        if sending or self._multiplexer.waiting:
+            self._recovery.send()
         if self._ack_due:
             self._acknowledge()
         if len(self._multiplexer.control) > MAX_BACKLOG:
@@ -128,7 +117,7 @@ class Tunnel(ABC):
             if not self._ended:
                 self._execute(rpc)
 
-    def _note_use(self, rpcs: list[Rpc]) -> None:
+    def _note_use(self, rpcs: tuple[Rpc, ...]) -> None:
         for rpc in rpcs:
             if rpc.function not in _UPKEEP:
                 self._postpone_idle()
@@ -139,10 +128,11 @@ class Tunnel(ABC):
         count = (body.acknowledgment - self._first_sequence - self._flight.oldest) % SEQUENCE_SPACE
         if 0 < count <= len(outstanding) + len(self._again):
             arrived = list(islice(outstanding, count))
-            self.runtime.memory.add(self, -sum(map(_SIZE, arrived)))
-            for _ in range(count - len(arrived)):  # these need not leave again
+            for parcel in arrived:
+                self.runtime.memory.add(self, -parcel.size)
+            while count > len(arrived):  # these need not leave again
                 self.runtime.memory.add(self, -self._again.popleft().size)
-                self._first_sequence += 1
+                self._first_sequence, count = self._first_sequence + 1, count - 1
             if arrived:
                 self._recovery.on_ack(arrived)
         elif not count and not body.rpcs:
@@ -159,7 +149,7 @@ class Tunnel(ABC):
         self._recovery.stop()
         self._first_sequence += self._flight.oldest
         for parcel in reversed(self._flight.outstanding):
-            self._again.appendleft(Parcel(parcel.rpcs, parcel.on_send, sent_before=True))
+            self._again.appendleft(parcel.again())
         self._start_recovery()
 
     def _flush(self) -> None:

@@ -28,6 +28,7 @@ CONTROL = 0
 _CLEAR = Struct("!QQ")
 _RELIABILITY = Struct("!II")
 _CALL = Struct("!IB")
+_LONE_DATA = Struct("!IIIBH")  # the start of a body whose one RPC is data, as most are
 _HAS_KEY, _HAS_PUZZLE = 1 << 63, 1 << 62
 TID_MASK = _HAS_PUZZLE - 1
 OVERHEAD = _CLEAR.size + TAG + _RELIABILITY.size
@@ -62,8 +63,9 @@ class Function(IntEnum):
     """Answers a challenge. Unasked, it confirms a rekey or shows where the client is."""
 
 
-# Every packet needs this, and Python 3.11 is slow to look up an enum's members.
-DATA = Function.DATA
+# Every packet needs these, and Python 3.11 is slow to look up an enum's members.
+DATA, NEXT_TID = Function.DATA, Function.NEXT_TID
+CHALLENGE, ECHO = Function.CHALLENGE, Function.ECHO
 _FUNCTIONS = {int(function): function for function in Function}
 
 # The size of each argument, or None where it varies.
@@ -139,8 +141,10 @@ class Body:
     """The next sequence number that its sender expects."""
     rpcs: tuple[Rpc, ...] = ()
 
-    def leads_with(self, function: Function) -> bool:
-        return bool(self.rpcs) and self.rpcs[0].function is function
+    @property
+    def lead(self) -> Function | None:
+        """The first RPC's function, which tells what kind of packet this is."""
+        return self.rpcs[0].function if self.rpcs else None
 
     def encode(self) -> bytes:
         encoded = _RELIABILITY.pack(self.sequence, self.acknowledgment)
@@ -151,7 +155,12 @@ class Body:
     @classmethod
     def decode(cls, plaintext: bytes) -> "Body":
         if len(plaintext) == _RELIABILITY.size:
-            return cls(*_RELIABILITY.unpack(plaintext))
+            sequence, acknowledgment = _RELIABILITY.unpack(plaintext)
+            return cls(sequence, acknowledgment)
+        if data := plaintext[_LONE_DATA.size :]:
+            sequence, acknowledgment, connection, code, size = _LONE_DATA.unpack_from(plaintext)
+            if code == DATA and size == len(data) and connection != CONTROL:
+                return cls(sequence, acknowledgment, (Rpc(DATA, (data,), connection),))
         reader = Reader(plaintext, "minimalt")
         sequence, acknowledgment = _RELIABILITY.unpack(reader.take(_RELIABILITY.size))
         # No function's code is zero, so no RPC begins among the zeros at the end.

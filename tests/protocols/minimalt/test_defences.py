@@ -166,7 +166,7 @@ def test_the_servers_first_sequence_number_is_random_and_marked(bench):
     peers = [Scripted(bench) for _ in range(5)]
     for peer in peers:
         peer.send(peer.first())
-        assert peer.bodies[0].leads_with(Function.START)
+        assert peer.bodies[0].lead is Function.START
     assert len({peer.bodies[0].sequence >> 16 for peer in peers}) == 5
 
 
