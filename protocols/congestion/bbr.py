@@ -30,12 +30,17 @@ class Mode(Enum):
     PROBE_RTT = auto()
 
 
+# Every acknowledgment needs these, and Python 3.11 is slow to look up an enum's members.
+STARTUP, DRAIN, PROBE_BW, PROBE_RTT = Mode
+_GAINS = {STARTUP: _HIGH_GAIN, DRAIN: 1 / _HIGH_GAIN, PROBE_RTT: 1}
+
+
 class Bbr(Controller):
     def __init__(
         self, flight: Flight[Any], machine: Machine, initial_window: int, least_window: int
     ) -> None:
         super().__init__(flight, machine, initial_window, least_window)
-        self.mode = Mode.STARTUP
+        self.mode = STARTUP
         self.bandwidth = 0.0
         self._meter = DeliveryMeter(flight)
         self._rates = deque([0.0], maxlen=_FILTER_ROUNDS)  # the best of each round
@@ -65,7 +70,7 @@ class Bbr(Controller):
 
     def on_restart(self, now: int, idle: int) -> None:
         self._burst_start, self._burst_delivered = now, 0
-        if self.mode is Mode.PROBE_BW:
+        if self.mode is PROBE_BW:
             self.pacing_rate = _PACING_MARGIN * self.bandwidth
         if idle > _PROBE_RTT_TIME:  # the pause has drained the queue as PROBE_RTT would
             self._min_rtt_at = max(self._min_rtt_at, now - _MIN_RTT_LIFE + 2 * self._min_rtt)
@@ -74,14 +79,14 @@ class Bbr(Controller):
         sample = self._meter.on_ack(ack)
         new_round = sample is not None and self._update_bandwidth(sample)
         self._update_excess(ack)
-        if self.mode is Mode.PROBE_BW:
+        if self.mode is PROBE_BW:
             self._advance_cycle(ack)
         if sample and new_round and not sample.starved:
             self._check_pipe()
-        if self.mode is Mode.DRAIN and self.flight.in_flight <= self._target(1):
+        if self.mode is DRAIN and self.flight.in_flight <= self._target(1):
             self._cruise(ack.now)
         self._update_min_rtt(ack)
-        if self.mode is Mode.PROBE_RTT:
+        if self.mode is PROBE_RTT:
             self._probe_rtt(ack.now, new_round)
         rate = self._pacing_gain() * _PACING_MARGIN * self.bandwidth
         if self._pipe_full or rate > self.pacing_rate > 0:
@@ -112,8 +117,8 @@ class Bbr(Controller):
             self._excess.append(0)
             if telling:
                 self._rates.append(0.0)
-        if telling:
-            self._rates[-1] = max(self._rates[-1], sample.rate)
+        if telling and (new_round or sample.rate > self._rates[-1]):
+            self._rates[-1] = sample.rate
             self.bandwidth = max(self._rates)
         return new_round
 
@@ -132,12 +137,12 @@ class Bbr(Controller):
             self._best_bandwidth, self._flat_rounds = self.bandwidth, 0
             return
         self._flat_rounds += 1
-        if self._flat_rounds >= 3 and self.mode is Mode.STARTUP:
-            self.mode, self._pipe_full = Mode.DRAIN, True
+        if self._flat_rounds >= 3 and self.mode is STARTUP:
+            self.mode, self._pipe_full = DRAIN, True
 
     def _cruise(self, now: int) -> None:
         """Enter PROBE_BW, at any phase but the one that drains."""
-        self.mode, self._cycle_start = Mode.PROBE_BW, now
+        self.mode, self._cycle_start = PROBE_BW, now
         self._cycle_index = (2 + self.machine.random(1)[0] % (len(_CYCLE) - 1)) % len(_CYCLE)
 
     def _advance_cycle(self, ack: Ack) -> None:
@@ -155,9 +160,9 @@ class Bbr(Controller):
         stale = self._min_rtt > 0 and ack.now > self._min_rtt_at + _MIN_RTT_LIFE
         if ack.rtt and (stale or not self._min_rtt or ack.rtt < self._min_rtt):
             self._min_rtt, self._min_rtt_at = ack.rtt, ack.now
-        if stale and self.mode is not Mode.PROBE_RTT:
+        if stale and self.mode is not PROBE_RTT:
             self._save_window()
-            self.mode, self._probe_rtt_until = Mode.PROBE_RTT, None
+            self.mode, self._probe_rtt_until = PROBE_RTT, None
 
     def _probe_rtt(self, now: int, new_round: bool) -> None:
         """Hold the least window for a round and 200 ms, so that the queue empties."""
@@ -170,14 +175,12 @@ class Bbr(Controller):
         self._probe_rtt_round_done |= new_round
         if self._probe_rtt_round_done and now > self._probe_rtt_until:
             self._min_rtt_at, self.window = now, max(self.window, self._saved_window)
-            self.mode = Mode.STARTUP
+            self.mode = STARTUP
             if self._pipe_full:
                 self._cruise(now)
 
     def _pacing_gain(self) -> float:
-        if self.mode is Mode.PROBE_BW:
-            return _CYCLE[self._cycle_index]
-        return {Mode.STARTUP: _HIGH_GAIN, Mode.DRAIN: 1 / _HIGH_GAIN}.get(self.mode, 1)
+        return _CYCLE[self._cycle_index] if self.mode is PROBE_BW else _GAINS[self.mode]
 
     def _target(self, gain: float, extra: int = 0) -> int:
         """A multiple of the bandwidth-delay product, with room for bursts and delayed ACKs."""
@@ -186,7 +189,7 @@ class Bbr(Controller):
         slow = self.pacing_rate * self.flight.packet_size < _SLOW
         burst = min(max(int(self.pacing_rate * MS), 1 if slow else 2), 45)
         packets += extra + 3 * burst
-        probing = self.mode is Mode.PROBE_BW and self._cycle_index == 0
+        probing = self.mode is PROBE_BW and self._cycle_index == 0
         return packets + packets % 2 + (2 if probing else 0)
 
     def _set_window(self, ack: Ack) -> None:
@@ -198,14 +201,14 @@ class Bbr(Controller):
             window = max(window, self.flight.in_flight + ack.delivered)
         elif self._pipe_full:
             excess = min(max(self._excess), int(self.bandwidth * 100 * MS))
-            target = self._target(2 if self.mode is Mode.PROBE_BW else _HIGH_GAIN, excess)
+            target = self._target(2 if self.mode is PROBE_BW else _HIGH_GAIN, excess)
             window = max(min(window + ack.delivered, target), self.least_window)
         else:
             if window < self._target(_HIGH_GAIN) or self._meter.delivered < self.initial_window:
                 window += ack.delivered
             window = max(window, self.least_window)
-        self.window = min(window, self.least_window) if self.mode is Mode.PROBE_RTT else window
+        self.window = min(window, self.least_window) if self.mode is PROBE_RTT else window
 
     def _save_window(self) -> None:
-        cut = self.flight.phase is not Phase.OPEN or self.mode is Mode.PROBE_RTT
+        cut = self.flight.phase is not Phase.OPEN or self.mode is PROBE_RTT
         self._saved_window = max(self._saved_window, self.window) if cut else self.window

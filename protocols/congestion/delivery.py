@@ -1,13 +1,17 @@
 """Delivery-rate samples (draft-cheng-iccrg-delivery-rate-estimation), for BBR."""
 
+from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from protocols.congestion.controller import Ack
 from protocols.congestion.flight import Flight, Sent
 
+_SERIAL = attrgetter("serial")
 
-class Sample(NamedTuple):
+
+@dataclass(slots=True)
+class Sample:
     rate: float
     """Packets a nanosecond."""
     delivered_before: int
@@ -40,7 +44,7 @@ class DeliveryMeter:
         self._delivered_at = ack.now
         if not ack.packets:
             return None
-        newest = max(ack.packets, key=attrgetter("serial"))
+        newest = max(ack.packets, key=_SERIAL)
         delivered, delivered_at, first_sent_at, starved = newest.stamp
         self._first_sent_at = newest.sent_at
         # Packets arrive no faster than they left, whatever bunching the ACKs met.

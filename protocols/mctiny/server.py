@@ -38,10 +38,10 @@ class Server:
         query = Query.decode(datagram, self.partition)
         nonce = query.step.nonce(self._machine.random(PREFIX_SIZE), self.partition, reply=True)
         match query.step.phase:
+            case wire.SESSION:
+                key, plaintext = self._serve_block(query, nonce)
             case Phase.INITIATION:
                 key, plaintext = self._initiate(query, nonce)
-            case Phase.SESSION:
-                key, plaintext = self._serve_block(query, nonce)
             case _:
                 key, plaintext = self._continue_exchange(query, nonce)
         return Reply(query.step, box(self._machine, key, nonce, plaintext), nonce).encode()

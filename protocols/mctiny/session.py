@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from protocols.codec import BadPacket
 from protocols.mctiny import wire
-from protocols.mctiny.wire import DATA_SIZE, Phase, Reply, Step
+from protocols.mctiny.wire import DATA_SIZE, SESSION, Reply, Step
 from protocols.runtime import Machine, Secret
 
 
@@ -43,7 +43,7 @@ class Fetch:
         if self.request is None or self._asked >= self._blocks:
             return None
         self._asked += 1
-        return Step(Phase.SESSION, self._asked - 1), wire.Request(self.request).encode()
+        return Step(SESSION, self._asked - 1), wire.Request(self.request).encode()
 
     def accept(self, reply: Reply, plaintext: bytes) -> None:
         """Take the first reply to a query."""

@@ -1,8 +1,12 @@
-"""Queries and replies (Figure 1, Table 1). Each ends in a nonce, whose last bytes name its step."""
+"""Queries and replies (Figure 1, Table 1). Each ends in a nonce, whose last bytes name its step.
+
+Nothing changes a message, but none is frozen: that would treble the cost of making one.
+"""
 
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
+from struct import Struct
 from typing import NamedTuple
 
 from protocols.codec import BadPacket, Reader, vector
@@ -26,9 +30,9 @@ _OVERHEAD = TAG + NONCE_SIZE
 SESSION_PACKET = MCTINY6960119.block_size + C0_SIZE + _OVERHEAD
 """A session's query and its longest reply, whatever the partition."""
 _SESSION_QUERY = SESSION_PACKET - CZ_SIZE - PREFIX_SIZE - _OVERHEAD
-_SESSION_HEADER = CZ_SIZE + FETCH_ID_SIZE + 8
+_BLOCK_HEADER = Struct(f"!{CZ_SIZE}s{FETCH_ID_SIZE}sQ")
 MAX_REQUEST = _SESSION_QUERY - 2
-DATA_SIZE = SESSION_PACKET - _SESSION_HEADER - _OVERHEAD
+DATA_SIZE = SESSION_PACKET - _BLOCK_HEADER.size - _OVERHEAD
 """How much of a response one reply holds."""
 
 
@@ -38,6 +42,10 @@ class Phase(IntEnum):
     COMBINATION = 2
     DECAPSULATION = 3
     SESSION = 4
+
+
+# Every packet needs this, and Python 3.11 is slow to look up an enum's members.
+SESSION = Phase.SESSION
 
 
 class _Sizes(NamedTuple):
@@ -81,12 +89,11 @@ def _sizes(partition: Partition) -> dict[Phase, _Sizes]:
         Phase.DECAPSULATION: _Sizes(
             mceliece.SYNDROME_SIZE, C0_SIZE, CZ_SIZE + mceliece.CIPHERTEXT_SIZE
         ),
-        Phase.SESSION: _Sizes(_SESSION_QUERY, CZ_SIZE + PREFIX_SIZE, _SESSION_HEADER),
+        Phase.SESSION: _Sizes(_SESSION_QUERY, CZ_SIZE + PREFIX_SIZE, _BLOCK_HEADER.size),
     }
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """One query and its reply."""
 
     phase: Phase
@@ -95,6 +102,8 @@ class Step:
 
     def nonce(self, prefix: bytes, partition: Partition = MCTINY6960119, *, reply: bool) -> bytes:
         """§6.2: the last byte but one is even in a query, and odd in a reply."""
+        if self.phase is SESSION:
+            return prefix[:FETCH_ID_SIZE] + self.number.to_bytes(4) + bytes((252 + reply, 255))
         match self.phase:
             case Phase.INITIATION:
                 first, second = 0, 0
@@ -103,18 +112,15 @@ class Step:
                 first, second = 2 * row, 64 + column
             case Phase.COMBINATION:
                 first, second = 2 * self.number, 64 + 32
-            case Phase.DECAPSULATION:
+            case _:
                 first, second = 254, 255
-            case Phase.SESSION:
-                first, second = 252, 255
-                prefix = prefix[:FETCH_ID_SIZE] + self.number.to_bytes(4)
         return prefix + bytes((first + reply, second))
 
 
 FIRST, LAST = Step(Phase.INITIATION), Step(Phase.DECAPSULATION)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Query:
     step: Step
     box: bytes
@@ -127,14 +133,14 @@ class Query:
 
     @classmethod
     def decode(cls, datagram: bytes, partition: Partition = MCTINY6960119) -> "Query":
-        step = _read_step(datagram, partition, reply=False)
-        if len(datagram) != query_size(partition, step.phase):
+        step, sizes = _read_step(datagram, partition, reply=False)
+        if len(datagram) != sizes.query + sizes.cookie + _OVERHEAD:
             raise BadPacket("mctiny: wrong length")
-        end = TAG + _sizes(partition)[step.phase].query
+        end = TAG + sizes.query
         return cls(step, datagram[:end], datagram[end:-NONCE_SIZE], datagram[-NONCE_SIZE:])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reply:
     step: Step
     box: bytes
@@ -145,14 +151,14 @@ class Reply:
 
     @classmethod
     def decode(cls, datagram: bytes, partition: Partition = MCTINY6960119) -> "Reply":
-        step = _read_step(datagram, partition, reply=True)
-        least = _sizes(partition)[step.phase].reply + _OVERHEAD
-        if not least <= len(datagram) <= (SESSION_PACKET if step.phase is Phase.SESSION else least):
+        step, sizes = _read_step(datagram, partition, reply=True)
+        least = sizes.reply + _OVERHEAD
+        if not least <= len(datagram) <= (SESSION_PACKET if step.phase is SESSION else least):
             raise BadPacket("mctiny: wrong length")
         return cls(step, datagram[:-NONCE_SIZE], datagram[-NONCE_SIZE:])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Request:
     """The plaintext of a session's query, padded so that no reply is larger."""
 
@@ -166,7 +172,7 @@ class Request:
         return cls(Reader(plaintext, "mctiny").vector(2))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ResponseBlock:
     """The plaintext of a session's reply."""
 
@@ -177,33 +183,38 @@ class ResponseBlock:
     data: bytes
 
     def encode(self) -> bytes:
-        return self.cookie + self.fetch_id + self.total.to_bytes(8) + self.data
+        return _BLOCK_HEADER.pack(self.cookie, self.fetch_id, self.total) + self.data
 
     @classmethod
     def decode(cls, plaintext: bytes) -> "ResponseBlock":
-        reader = Reader(plaintext, "mctiny")
-        return cls(reader.take(CZ_SIZE), reader.take(FETCH_ID_SIZE), reader.uint(8), reader.rest())
+        if len(plaintext) < _BLOCK_HEADER.size:
+            raise BadPacket("mctiny: truncated")
+        cookie, fetch_id, total = _BLOCK_HEADER.unpack_from(plaintext)
+        return cls(cookie, fetch_id, total, plaintext[_BLOCK_HEADER.size :])
 
 
 @cache
-def _steps(partition: Partition) -> dict[tuple[bool, bytes], Step]:
+def _steps(partition: Partition) -> dict[tuple[bool, bytes], tuple[Step, _Sizes]]:
+    steps = (
+        FIRST,
+        *(Step(Phase.PARTIAL_ENCRYPTION, block) for block in range(partition.blocks)),
+        *(Step(Phase.COMBINATION, batch) for batch in range(partition.batches)),
+        LAST,
+        Step(SESSION),
+    )
+    prefix, sizes = bytes(PREFIX_SIZE), _sizes(partition)
     return {
-        (reply, step.nonce(bytes(PREFIX_SIZE), partition, reply=reply)[PREFIX_SIZE:]): step
+        (reply, step.nonce(prefix, partition, reply=reply)[PREFIX_SIZE:]): (step, sizes[step.phase])
         for reply in (False, True)
-        for step in (
-            FIRST,
-            *(Step(Phase.PARTIAL_ENCRYPTION, block) for block in range(partition.blocks)),
-            *(Step(Phase.COMBINATION, batch) for batch in range(partition.batches)),
-            LAST,
-            Step(Phase.SESSION),
-        )
+        for step in steps
     }
 
 
-def _read_step(datagram: bytes, partition: Partition, *, reply: bool) -> Step:
-    step = _steps(partition).get((reply, datagram[-2:]))
-    if step is None:
-        raise BadPacket("mctiny: no such step")
-    if step.phase is Phase.SESSION:
-        return Step(Phase.SESSION, int.from_bytes(datagram[-6:-2]))
-    return step
+def _read_step(datagram: bytes, partition: Partition, *, reply: bool) -> tuple[Step, _Sizes]:
+    try:
+        step, sizes = _steps(partition)[reply, datagram[-2:]]
+    except KeyError:
+        raise BadPacket("mctiny: no such step") from None
+    if step.phase is SESSION:
+        step = Step(SESSION, int.from_bytes(datagram[-6:-2]))
+    return step, sizes

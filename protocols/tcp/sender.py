@@ -10,7 +10,7 @@ from operator import attrgetter
 from protocols.congestion import Recovery, Sent
 from protocols.ranges import Range, Ranges
 from protocols.tcp.channel import Channel
-from protocols.tcp.wire import ACK, FIN, PSH, Segment
+from protocols.tcp.wire import ACK, FIN, PSH, SACK, Segment
 
 _START, _END = attrgetter("start"), attrgetter("end")
 
@@ -110,10 +110,11 @@ class Sender:
             self._window_offset, self.edge = offset, edge
             if edge - acked > self.widest:
                 self.widest = edge - acked
-        if not (self._chunks or segment.options):
+        selective = segment.options and segment.option(SACK)
+        if not (self._chunks or selective):
             return
         arrived = self._advance(acked) if advanced else []
-        if segment.options and (blocks := channel.sack_blocks(segment)):
+        if selective and (blocks := channel.sack_blocks(segment)):
             self._note_duplicate(acked, blocks)
             arrived += self._sack(blocks)
         if arrived:

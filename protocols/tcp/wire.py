@@ -116,17 +116,17 @@ class Segment:
 
 
 def _decode_options(data: bytes) -> tuple[tuple[int, int] | None, tuple[Option, ...]]:
-    timestamps, options, position = None, [], 0
-    while position < len(data) and (kind := data[position]) != END:
+    timestamps, options, position, end = None, [], 0, len(data)
+    while position < end and (kind := data[position]) != END:
         if kind == NOP:
             position += 1
             continue
-        size = data[position + 1] if position + 1 < len(data) else 0
-        if size < 2 or position + size > len(data):
+        start = position + 2
+        position += data[start - 1] if start <= end else 0
+        if not start <= position <= end:
             raise BadPacket("tcp: bad option length")
-        if kind == TIMESTAMPS and size == TIMESTAMPS_SIZE:
-            timestamps = _STAMPS.unpack_from(data, position + 2)
+        if kind == TIMESTAMPS and position - start == _STAMPS.size:
+            timestamps = _STAMPS.unpack_from(data, start)
         else:
-            options.append((kind, data[position + 2 : position + size]))
-        position += size
+            options.append((kind, data[start:position]))
     return timestamps, tuple(options)

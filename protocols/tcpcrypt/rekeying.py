@@ -58,7 +58,8 @@ class Keyring:
         generation.protection.seal(segment, offset, acked)
 
     def open(self, segment: Segment, tag: bytes, offset: int, acked: int) -> None:
-        if rekey := wire.suboptions(segment).get(wire.REKEY):
+        # Most segments have the MAC's option alone.
+        if len(segment.options) > 1 and (rekey := wire.suboptions(segment).get(wire.REKEY)):
             generation = self._open_announced(rekey.body[0], segment, tag, offset, acked)
             generation.start = unwrap(int.from_bytes(rekey.body[1:]), offset)
         elif current := _at(self._incoming, offset):
@@ -135,7 +136,8 @@ class Keyring:
 
 
 def _at(generations: list[_Generation], offset: int) -> _Generation | None:
-    for generation in reversed(generations):
+    found = None
+    for generation in generations:
         if generation.start <= offset:
-            return generation
-    return None
+            found = generation
+    return found

@@ -19,6 +19,8 @@ from protocols.tcpcrypt.schedule import Role
 from protocols.tcpcrypt.wire import CRYPT, MAC, Suboption
 
 _INIT_ROOM = 292  # our INIT1, the longer message
+# Every segment needs these, and Python 3.11 is slow to look up an enum's members.
+_ENCRYPTED, _PLAIN = Phase.ENCRYPTED, Phase.PLAIN
 
 
 class Session(Negotiation):
@@ -55,7 +57,7 @@ class Session(Negotiation):
             self._keys = None
 
     def seal(self, segment: Segment, offset: int, acked: int) -> None:
-        if self._phase is Phase.PLAIN:
+        if self._phase is _PLAIN:
             return
         if segment.flags & SYN:
             self._offers += 1
@@ -75,9 +77,9 @@ class Session(Negotiation):
             self._keys.open(segment, tag, offset, acked)
         elif segment.flags & RST:
             # By default, a peer that has lost its keys can still reset us.
-            if self._refuse_resets and self._phase is Phase.ENCRYPTED:
+            if self._refuse_resets and self._phase is _ENCRYPTED:
                 raise BadPacket("tcpcrypt: reset without a MAC")
-        elif self._phase is Phase.ENCRYPTED:
+        elif self._phase is _ENCRYPTED:
             if segment.flags & SYN or segment.option(CRYPT) is not None:
                 self.connection.channel.challenge()  # the peer has missed our acknowledgment
                 raise BadPacket("tcpcrypt: repeated handshake")
@@ -86,12 +88,14 @@ class Session(Negotiation):
             self._screen(segment, offset, acked)
 
     def observe(self, segment: Segment, offset: int) -> None:
+        if self._phase is _ENCRYPTED:
+            return
         if self._phase is Phase.NEW:
             self._phase = Phase.KEYING
             self._stream.peer_aware = any(each.aware for each in wire.suboptions(segment).values())
             if not self._on_syn(segment):
                 self._fall_back()
-        elif self._phase is Phase.RESUMING or (offset == 1 and self._phase is not Phase.ENCRYPTED):
+        elif self._phase is Phase.RESUMING or offset == 1:
             try:
                 self._on_first_segment(segment)
             except BadPacket as fault:
