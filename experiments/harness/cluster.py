@@ -6,9 +6,9 @@ import pickle
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
-from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,15 +16,40 @@ from typing import Any
 from uuid import uuid4
 
 from experiments.harness.errors import InputError
-from experiments.harness.job import Job, Task
+from experiments.harness.job import Job, Task, died
 from experiments.harness.provenance import code_hash
-from experiments.harness.workers import Workers
 
 _PATIENCE = 20  # seconds, for the scheduler and then for a worker
+_AHEAD = 4  # tasks for each thread, so that none waits for the next
 
 
-@contextmanager
-def remote(job: Job, address: str, sources: Mapping[str, bytes]) -> Iterator[Workers]:
+@dataclass(frozen=True)
+class _Cluster:
+    submit: Callable[[Task], Future[str]]
+    death: type[Exception]
+    """What a task raises if workers keep dying while they hold it."""
+
+    def run(self, tasks: Iterable[Task], most: int) -> Iterator[str]:
+        """Workers hold several tasks, so one that they died with is tried again alone."""
+        waiting, suspects = deque(tasks), []
+        running: dict[Future[str], Task] = {}
+        while waiting or running:
+            while waiting and len(running) < most:
+                task = waiting.popleft()
+                running[self.submit(task)] = task
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                task = running.pop(future)
+                if isinstance(future.exception(), self.death):
+                    suspects.append(task)
+                else:
+                    yield future.result()
+        yield from map(died, suspects) if most == 1 else self.run(suspects, 1)
+
+
+def spread(
+    job: Job, tasks: Iterable[Task], address: str, sources: Mapping[str, bytes]
+) -> Generator[str, None, None]:
+    """Lines for the journal, as they finish."""
     try:
         import cloudpickle
         from distributed import Client, KilledWorker
@@ -53,7 +78,8 @@ def remote(job: Job, address: str, sources: Mapping[str, bytes]) -> Iterator[Wor
             return here
 
         try:
-            yield Workers(submit, sum(client.nthreads().values()) or 1, KilledWorker)
+            threads = sum(client.nthreads().values()) or 1
+            yield from _Cluster(submit, KilledWorker).run(tasks, _AHEAD * threads)
         except ModuleNotFoundError as error:
             raise InputError(f"a worker lacks what this run needs: {error}") from None
         except (CancelledError, ClosedClientError, CommClosedError):

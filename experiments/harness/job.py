@@ -46,12 +46,16 @@ class Job:
         except InputError:
             raise
         except Overdue:
-            return broken(task, f"it had not ended at the time limit of {self.time_limit:g} s")
+            return _broken(task, f"it had not ended at the time limit of {self.time_limit:g} s")
         except (Exception, SystemExit) as error:
-            return broken(task, f"{type(error).__name__}: {error}")
+            return _broken(task, f"{type(error).__name__}: {error}")
 
 
-def broken(task: Task, reason: str) -> str:
+def died(task: Task) -> str:
+    return _broken(task, "its worker process died")
+
+
+def _broken(task: Task, reason: str) -> str:
     return json.dumps({"point": task[0], "broken": " ".join(reason.split())[:500]})
 
 

@@ -1,8 +1,9 @@
 """A stored run. All but its manifest and table is worked out from those two."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from pandas import DataFrame
 
 from experiments import catalogue
-from experiments.harness import documents, report, scenarios, store, style
+from experiments.harness import documents, report, scenarios, store, style, workers
 from experiments.harness.claims import Claim
 from experiments.harness.errors import InputError
 from experiments.harness.experiment import Experiment
@@ -71,24 +72,13 @@ class Result:
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
-        with style.styled():
-            drawn = {name: self._apply(draw) for name, draw in self._experiment.figures.items()}
-            figures = {name: style.shown(figure) for name, figure in drawn.items() if figure}
-            if left_out := len(self.table) - len(self._usable):
-                for figure in figures.values():
-                    note = f"{left_out:,} points broke, and are left out"
-                    figure.text(0.005, 0.005, note, color=style.FAILURE, size=8)
-        return figures
+        drawn = {name: self._figure(name) for name in self._experiment.figures}
+        return {name: style.shown(figure) for name, figure in drawn.items() if figure}
 
-    def draw(self) -> list[Path]:
-        """Write each figure as PNG and PDF."""
-        paths = []
-        for name, figure in self.figures.items():
-            for suffix in store.FIGURE_FORMATS:
-                paths.append(self.folder / (name + suffix))
-                style.save(figure, paths[-1])
-        del self.__dict__["figures"]  # those of a whole folder of runs would fill the memory
-        return paths
+    def draw(self, jobs: int = 1) -> list[Path]:
+        """Write each figure as PNG and PDF. None is kept: a whole folder's would fill memory."""
+        bare = replace(self)  # without what is cached, some of which cannot be pickled
+        return list(chain(*workers.each(bare._save, list(self._experiment.figures), jobs)))
 
     def __repr__(self) -> str:
         return f"<Result {self.title!r}: {len(self.table):,} rows in {self.folder}>"
@@ -109,6 +99,23 @@ class Result:
         if self.broken.empty or self._experiment.counts_broken:
             return self.table
         return store.read_table(self.folder, without=self.broken.index)
+
+    def _figure(self, name: str) -> Figure | None:
+        with style.styled():
+            figure = self._apply(self._experiment.figures[name])
+            if figure and (left_out := len(self.table) - len(self._usable)):
+                note = f"{left_out:,} points broke, and are left out"
+                figure.text(0.005, 0.005, note, color=style.FAILURE, size=8)
+        return figure
+
+    def _save(self, name: str) -> list[Path]:
+        if not (figure := self._figure(name)):
+            return []
+        paths = [self.folder / (name + suffix) for suffix in store.FIGURE_FORMATS]
+        for path in paths:
+            style.save(figure, path)
+            figure.set_layout_engine("none")  # laying it out is a third of saving it
+        return paths
 
     def _apply(self, view: Callable[[DataFrame], T]) -> T | None:
         try:

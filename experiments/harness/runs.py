@@ -79,8 +79,8 @@ class _Run:
             journal.path.unlink(missing_ok=True)
 
 
-def _present(result: Result) -> None:
-    result.draw()
+def _present(result: Result, jobs: int = 1) -> None:
+    result.draw(jobs)
     store.write_scorecard(result.folder, result.claims)
 
 
@@ -88,7 +88,7 @@ def run(name: str, quick: bool, settings: Settings, means: Means, out: Path | No
     plugins.forget()
     only = _Run(name, quick, settings, means)
     only.measure(out := _claim(out, _default_name(only.name, quick, settings), {"": only}))
-    _present(result := Result.load(out))
+    _present(result := Result.load(out), means.jobs)
     return result
 
 

@@ -1,71 +1,120 @@
-"""Worker processes on this machine. `cluster` offers the same on Dask."""
+"""Worker processes on this machine. `cluster` offers the same on Dask.
+
+Each has a pipe of its own, and one item at a time. A `ProcessPoolExecutor` would spend a tenth of
+a short trial's time on handing it out, and could not say which item a worker died under.
+"""
 
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+import traceback
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
 from experiments.harness.errors import within
 
-Work = Callable[[Any], Any]
-
-
-@dataclass(frozen=True)
-class Workers:
-    submit: Callable[[Any], Future[Any]]
-    count: int
-    death: type[Exception]
-    """What a task raises if a worker died under it."""
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def count_jobs(jobs: int | None) -> int:
     return (os.cpu_count() or 1) if jobs is None else within("jobs", jobs, 1, 256)
 
 
-@contextmanager
-def local(job: Work, count: int) -> Iterator[Workers]:
-    dismissed, dismiss = multiprocessing.Pipe(duplex=False)
-    with ProcessPoolExecutor(count, initializer=_start, initargs=(job, dismissed)) as pool:
-        try:
-            yield Workers(lambda task: pool.submit(_work, task), count, BrokenExecutor)
-        except BaseException:
-            dismiss.send(None)  # or else Ctrl-C would wait for every point that was handed out
-            raise
+def spread(
+    work: Callable[[T], R], items: Iterable[T], count: int, if_fatal: Callable[[T], R]
+) -> Generator[R, None, None]:
+    """Results as they finish. An item that kills two workers has `if_fatal`'s result."""
+    waiting = deque((item, False) for item in items)
+    crew: dict[Any, _Worker] = {}
+    try:
+        while waiting or crew:
+            while waiting and len(crew) < count:
+                worker = _Worker(work)
+                crew[worker.pipe] = worker
+                worker.give(*waiting.popleft())
+            worker = crew[wait(crew)[0]]
+            try:
+                result, error = worker.pipe.recv()
+            except (EOFError, ConnectionError):
+                crew.pop(worker.pipe).kill()
+                if worker.retrying:
+                    yield if_fatal(worker.item)
+                else:
+                    waiting.append((worker.item, True))
+                continue
+            if error is not None:
+                raise error
+            if waiting:
+                worker.give(*waiting.popleft())
+            else:
+                worker.dismiss()
+                del crew[worker.pipe]
+            yield result
+    finally:
+        for worker in crew.values():
+            worker.kill()
 
 
-def each(work: Work, items: Sequence[object], jobs: int) -> None:
-    """For work that only writes files."""
-    if jobs == 1:
-        for item in items:
-            work(item)
-        return
-    with local(work, jobs) as hired:
-        for future in list(map(hired.submit, items)):
-            future.result()
+def each(work: Callable[[T], R], items: Sequence[T], jobs: int) -> list[R]:
+    """The results, in any order."""
+
+    def fail(item: T) -> NoReturn:
+        raise OSError(f"a worker process died on {item!r}")
+
+    alone = jobs == 1 or len(items) == 1
+    return list(map(work, items) if alone else spread(work, items, jobs, fail))
 
 
-_job: Work  # in a worker. It crosses once, since it may hold a long trace
+class _Worker:
+    """`work` crosses once, since it may hold a long trace."""
+
+    def __init__(self, work: Callable[[Any], object]) -> None:
+        self.pipe, self._far_end = multiprocessing.Pipe()
+        self._process = multiprocessing.Process(target=_serve, args=(work, self._far_end))
+
+    def give(self, item: Any, retrying: bool) -> None:
+        self.item, self.retrying = item, retrying
+        if not self._process.pid:  # only now, when Ctrl-C would find it in the crew
+            with self._far_end:
+                self._process.start()
+        with suppress(ConnectionError):  # if it has died, reading will say so
+            self.pipe.send([item])
+
+    def dismiss(self) -> None:
+        with self.pipe, suppress(ConnectionError):
+            self.pipe.send([])
+        self._process.join()
+
+    def kill(self) -> None:
+        if self._process.pid:
+            self._process.kill()
+            self._process.join()
+        self.pipe.close()
 
 
-def _start(job: Work, dismissed: Connection) -> None:
-    global _job
-    _job = job
+def _serve(work: Callable[[Any], object], pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_leave_with_parent, args=(dismissed,), daemon=True).start()
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        for (item,) in iter(pipe.recv, []):
+            pipe.send(_attempt(work, item))
 
 
-def _leave_with_parent(dismissed: Connection) -> None:
+def _attempt(work: Callable[[Any], object], item: object) -> tuple[object, Exception | None]:
+    try:
+        return work(item), None
+    except Exception as error:
+        error.add_note(f"In a worker process:\n{traceback.format_exc()}")
+        return None, error
+
+
+def _leave_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent
-    wait([dismissed, parent.sentinel])
+    parent.join()
     os._exit(1)
-
-
-def _work(task: object) -> object:
-    return _job(task)

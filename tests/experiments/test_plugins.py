@@ -113,7 +113,7 @@ def test_the_sources_of_packages_with_and_without_an_init(tmp_path):
 
 
 def test_each_run_executes_the_file_that_it_hashes(tmp_path, monkeypatch):
-    monkeypatch.setattr("experiments.harness.results.Result.draw", lambda _: [])
+    monkeypatch.setattr("experiments.harness.results.Result.draw", lambda *_: [])
     for folder, title in (("a", "First"), ("b", "Elsewhere"), ("b", "Edited since")):
         (home := tmp_path / folder).mkdir(exist_ok=True)
         (home / "my.toml").write_text("protocols = 'own:Own'")

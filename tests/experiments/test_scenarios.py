@@ -25,7 +25,7 @@ rate = ["1Mbit", "10Mbit"]
 @pytest.fixture
 def run(command, tmp_path, monkeypatch):
     """Runs a scenario's text. Figures are drawn only where a test asks for them."""
-    monkeypatch.setattr("experiments.harness.results.Result.draw", lambda _: [])
+    monkeypatch.setattr("experiments.harness.results.Result.draw", lambda *_: [])
 
     def run(text, **arguments):
         (tmp_path / "my.toml").write_bytes(text.encode())

@@ -54,7 +54,7 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
 
 @pytest.fixture(autouse=True)
 def files(command, tmp_path, monkeypatch):
-    monkeypatch.setattr("experiments.harness.results.Result.draw", lambda _: [])
+    monkeypatch.setattr("experiments.harness.results.Result.draw", lambda *_: [])
     (tmp_path / "odd.py").write_text(PLUGINS.format(home=str(tmp_path)))
     (tmp_path / "my.toml").write_text(SCENARIO)
 
@@ -253,7 +253,7 @@ def test_points_that_were_mended_reach_the_table_though_the_disk_filled_first(co
 
 
 def test_what_a_cluster_cannot_run_is_refused_at_once(command, monkeypatch):
-    monkeypatch.setattr("experiments.harness.cluster.remote", Mock(side_effect=AssertionError))
+    monkeypatch.setattr("experiments.harness.cluster.spread", Mock(side_effect=AssertionError))
     monkeypatch.setattr(sys.modules["__main__"], "Mine", kit.PlainTcp, raising=False)
     monkeypatch.setattr(sys.modules["__main__"], "__file__", "odd.py", raising=False)
     assert "scheduler is empty" in command("run my.toml --scheduler ''", status=2)

@@ -1,0 +1,65 @@
+import multiprocessing
+import os
+import time
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+import experiments
+from experiments.harness import workers
+from tests.support import ROOT
+
+
+@pytest.fixture(autouse=True)
+def no_worker_is_left():
+    before = multiprocessing.active_children()
+    yield
+    assert set(multiprocessing.active_children()) <= set(before)
+
+
+def die_at_first(folder, deaths):
+    """As many times as the item says."""
+    with (folder / str(deaths)).open("a") as attempts:
+        made = attempts.tell()
+        attempts.write("x")
+    return deaths if made >= deaths else os._exit(1)
+
+
+def test_an_item_is_blamed_only_for_its_second_death(tmp_path):
+    found = workers.spread(partial(die_at_first, tmp_path), range(4), 2, lambda item: -item)
+    assert sorted(found) == [-3, -2, 0, 1]
+    assert [len((tmp_path / name).read_text()) for name in "0123"] == [1, 2, 2, 2]
+
+
+def test_no_item_waits_behind_a_long_one_and_closing_does_not_wait_for_it():
+    with closing(workers.spread(time.sleep, [3600, *[0] * 20], 2, pytest.fail)) as results:
+        assert [next(results) for _ in range(20)] == [None] * 20
+
+
+def test_results_may_be_empty_or_larger_than_a_pipe():
+    assert sorted(map(len, workers.each(bytes, [0, 5_000_000, 1], 8))) == [0, 1, 5_000_000]
+    assert workers.each(bytes, [], 2) == []
+
+
+def test_an_error_arrives_with_its_traceback(tmp_path):
+    with pytest.raises(FileNotFoundError) as caught:
+        workers.each(partial(die_at_first, tmp_path / "absent"), [0, 0], 2)
+    assert "in die_at_first" in caught.value.__notes__[0]
+
+
+def test_work_that_must_not_be_lost_says_when_it_was():
+    with pytest.raises(OSError, match="a worker process died on 3"):
+        workers.each(os._exit, [3, 3], 2)
+
+
+def test_workers_that_start_afresh_store_the_same_files(tmp_path, monkeypatch):
+    """As on macOS and Windows, where all that they need must be pickled."""
+    monkeypatch.setattr(workers, "multiprocessing", multiprocessing.get_context("spawn"))
+    scenario = ROOT / "experiments/studies/scenarios/loss.toml"
+    stored = []
+    for jobs in (1, 2):
+        settings = {"protocols": "tcp", "trials": 1}
+        result = experiments.run(scenario, settings=settings, jobs=jobs, out=tmp_path / str(jobs))
+        stored.append({path.name: path.read_bytes() for path in result.folder.iterdir()})
+    assert stored[0] == stored[1] and {"figure.png", "cpu.pdf"} < stored[0].keys()
