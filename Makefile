@@ -36,6 +36,7 @@ bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks.bulk
 	$(BIN)/python -m benchmarks.secure
+	$(BIN)/python -m benchmarks.mctiny
 	$(BIN)/python -m benchmarks.crowd
 	$(BIN)/python -m benchmarks.workers
 
