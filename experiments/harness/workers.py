@@ -6,6 +6,7 @@ a short trial's time on handing it out, and could not say which item a worker di
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 import traceback
@@ -37,11 +38,12 @@ def spread(
                 worker = _Worker(work)
                 crew[worker.pipe] = worker
                 worker.give(*waiting.popleft())
-            worker = crew[wait(crew)[0]]
+            pipe = wait(crew)[0]
+            worker = crew[pipe] = crew.pop(pipe)  # to the back, so that all are heard in turn
             try:
                 result, error = worker.pipe.recv()
-            except (EOFError, ConnectionError):
-                crew.pop(worker.pipe).kill()
+            except (EOFError, OSError):
+                crew.pop(pipe).kill()
                 if worker.retrying:
                     yield if_fatal(worker.item)
                 else:
@@ -52,8 +54,7 @@ def spread(
             if waiting:
                 worker.give(*waiting.popleft())
             else:
-                worker.dismiss()
-                del crew[worker.pipe]
+                crew.pop(pipe).kill()
             yield result
     finally:
         for worker in crew.values():
@@ -74,43 +75,44 @@ class _Worker:
     """`work` crosses once, since it may hold a long trace."""
 
     def __init__(self, work: Callable[[Any], object]) -> None:
-        self.pipe, self._far_end = multiprocessing.Pipe()
-        self._process = multiprocessing.Process(target=_serve, args=(work, self._far_end))
+        self.pipe, far_end = multiprocessing.Pipe()
+        # A daemon, so that Python never waits for it at exit, wherever Ctrl-C may strike.
+        self._process = multiprocessing.Process(target=_serve, args=(work, far_end), daemon=True)
+        with far_end:
+            self._process.start()
 
     def give(self, item: Any, retrying: bool) -> None:
         self.item, self.retrying = item, retrying
-        if not self._process.pid:  # only now, when Ctrl-C would find it in the crew
-            with self._far_end:
-                self._process.start()
         with suppress(ConnectionError):  # if it has died, reading will say so
-            self.pipe.send([item])
-
-    def dismiss(self) -> None:
-        with self.pipe, suppress(ConnectionError):
-            self.pipe.send([])
-        self._process.join()
+            self.pipe.send(item)
 
     def kill(self) -> None:
-        if self._process.pid:
-            self._process.kill()
-            self._process.join()
+        self._process.kill()
+        self._process.join()
         self.pipe.close()
 
 
 def _serve(work: Callable[[Any], object], pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    multiprocessing.current_process().daemon = False  # or a plug-in could start no process
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
-        for (item,) in iter(pipe.recv, []):
-            pipe.send(_attempt(work, item))
+        while True:
+            outcome = _attempt(work, pipe.recv())
+            print(end="", flush=True)  # what a plug-in printed, since a worker ends by a kill
+            pipe.send(outcome)
 
 
-def _attempt(work: Callable[[Any], object], item: object) -> tuple[object, Exception | None]:
+def _attempt(work: Callable[[Any], object], item: object) -> tuple[object, BaseException | None]:
     try:
         return work(item), None
-    except Exception as error:
-        error.add_note(f"In a worker process:\n{traceback.format_exc()}")
-        return None, error
+    except (Exception, SystemExit) as error:
+        story = f"In a worker process:\n{traceback.format_exc()}"
+        error.add_note(story)
+        try:
+            return None, pickle.loads(pickle.dumps(error))
+        except Exception:  # not every class survives pickling
+            return None, RuntimeError(story)
 
 
 def _leave_with_parent() -> None:

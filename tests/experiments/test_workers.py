@@ -1,5 +1,7 @@
 import multiprocessing
 import os
+import sys
+import threading
 import time
 from contextlib import closing
 from functools import partial
@@ -46,6 +48,43 @@ def test_an_error_arrives_with_its_traceback(tmp_path):
     with pytest.raises(FileNotFoundError) as caught:
         workers.each(partial(die_at_first, tmp_path / "absent"), [0, 0], 2)
     assert "in die_at_first" in caught.value.__notes__[0]
+
+
+class Picky(Exception):
+    def __init__(self, table, column):
+        super().__init__(f"{table} lacks {column}")
+
+
+def refuse(column):
+    raise Picky("the table", column)
+
+
+def test_an_error_that_cannot_be_pickled_still_tells_its_story():
+    with pytest.raises(RuntimeError, match=r"(?s)in refuse.*Picky: the table lacks x"):
+        workers.each(refuse, "xx", 2)
+    with pytest.raises(SystemExit, match="why"):
+        workers.each(sys.exit, ["why", "why"], 2)
+
+
+def test_no_result_waits_unread_while_others_keep_coming():
+    results, order = workers.spread(abs, range(200), 4, pytest.fail), []
+    for result in results:
+        order.append(result)
+        time.sleep(0.005)  # a slow disk
+    assert set(order[:-10]) >= {0, 1, 2, 3}
+
+
+def make_a_mess(word):
+    print(word, end="")
+    threading.Thread(target=time.sleep, args=(3600,), daemon=False).start()
+    (child := multiprocessing.Process()).start()
+    child.join()
+    return child.exitcode
+
+
+def test_work_may_print_and_start_threads_and_processes(capfd):
+    assert workers.each(make_a_mess, "ab", 2) == [0, 0]
+    assert sorted(capfd.readouterr().out) == ["a", "b"]
 
 
 def test_work_that_must_not_be_lost_says_when_it_was():
