@@ -72,7 +72,9 @@ class Core(QuicConnection):
         return stream is None or stream.is_finished
 
     def unacknowledged(self) -> int:
-        return sum(len(stream.sender._buffer) for stream in self._streams.values())
+        """The handshake's bytes too, until their epoch's keys are discarded."""
+        flights = (s for e, s in self._crypto_streams.items() if not self._spaces[e].discarded)
+        return sum(len(stream.sender._buffer) for stream in (*self._streams.values(), *flights))
 
     def out_of_order(self) -> int:
         streams = (*self._streams.values(), *self._crypto_streams.values())

@@ -7,6 +7,7 @@ from aioquic.quic.crypto import CryptoContext, CryptoError, CryptoPair
 from aioquic.quic.packet import QuicPacketType
 from aioquic.quic.packet_builder import QuicPacketBuilder
 
+from experiments.contenders import Options
 from netmodels.loss import ScriptedLoss
 from protocols.codec import BadPacket
 from protocols.quic.connection import CONNECTION_BYTES, STREAM_BYTES
@@ -15,7 +16,7 @@ from protocols.quic.tokens import RETRY_LIFETIME, Proof, Tokens
 from protocols.quic.wire import first_header
 from protocols.runtime import SECOND
 from tests.protocols.quic.bench import Bench, is_retry, payload
-from tests.support import FAST, Pair, Recorder, Tamper
+from tests.support import FAST, Pair, Recorder, Tamper, exchange
 
 
 def recorded_initial():
@@ -29,7 +30,7 @@ def test_a_handshake_that_nobody_finishes_is_freed_and_stays_within_the_threefol
     bench, initial = Bench(issuers=15), recorded_initial()
     bench.inject(initial)
     bench.run(10)
-    assert bench.server.memory.used == CONNECTION_BYTES
+    assert bench.server.memory.used > CONNECTION_BYTES + 3 * len(initial)  # the flight is held
     bench.run(0.1)
     assert bench.server.memory.used == 0 and not bench.listener.connections
     assert sum(len(payload(packet)) for packet in bench.sent(up=False)) == 3 * len(initial)
@@ -83,6 +84,17 @@ def test_data_out_of_order_is_in_the_ledger_and_ends_a_connection_that_has_no_ro
         bench.run(1)
         assert application.lost != survives
         assert (bench.server.memory.peak > CONNECTION_BYTES + 5000) == survives
+
+
+def test_a_server_s_flight_is_in_the_ledger_until_it_is_acknowledged():
+    peaks, sent = [], []
+    for issuers in (1, 40):
+        outcome, run, _ = exchange("quic", response=1, options=Options(issuers=issuers))
+        run.network.clock.run(run.network.clock.now + SECOND)
+        assert run.server.memory.used <= CONNECTION_BYTES + STREAM_BYTES
+        peaks.append(outcome.server_peak_bytes)
+        sent.append(outcome.bytes_down)
+    assert peaks[1] - peaks[0] == pytest.approx(sent[1] - sent[0], rel=0.15)
 
 
 def test_a_replayed_first_flight_delivers_no_early_data():
