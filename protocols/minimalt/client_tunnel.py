@@ -122,7 +122,7 @@ class ClientTunnel(Tunnel):
     def _execute(self, rpc: Rpc) -> None:
         if self._replies and (rpc == REFUSAL or rpc.function in (Function.GIVE_CERT, Function.OK)):
             self._replies.popleft()(rpc)
-        elif rpc.function is DATA:
+        elif rpc.function is DATA:  # ahead of the rare ones, for speed
             self._multiplexer.execute(rpc)
         elif rpc.function is Function.REKEY_NOW:
             self._rekey_due = True

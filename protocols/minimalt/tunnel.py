@@ -130,9 +130,9 @@ class Tunnel(ABC):
             arrived = list(islice(outstanding, count))
             for parcel in arrived:
                 self.runtime.memory.add(self, -parcel.size)
-            while count > len(arrived):  # these need not leave again
+            for _ in range(count - len(arrived)):  # these need not leave again
                 self.runtime.memory.add(self, -self._again.popleft().size)
-                self._first_sequence, count = self._first_sequence + 1, count - 1
+                self._first_sequence += 1
             if arrived:
                 self._recovery.on_ack(arrived)
         elif not count and not body.rpcs:

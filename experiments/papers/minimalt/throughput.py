@@ -71,7 +71,8 @@ def claims(table: DataFrame) -> list[Claim]:
     cause = (
         f"The line limits our TLS: its server is {tls['server busy']:.0%} busy, and its records "
         "are full. The paper's is 5.4% slower than its own TCP, and it gives neither the CPU "
-        "load nor the record size that would say why."
+        "load nor the record size that would say why. Records of about 1 kB would cost that much, "
+        "but that is a guess."
     )
     too_fast = ours["tls12"] > PAPER["tls12"] * (1 + _TOLERANCE)
     cause = cause if too_fast else ""

@@ -174,7 +174,7 @@ def claims(table: DataFrame) -> list[Claim]:
 _CAUSE = (
     "A burst on TCP lasts until the loss is repaired, so it grows with the queue, which the paper"
     " does not give, and with slower recovery than RACK's."
-    " TCP's share of bursts over 10 frames is {}."
+    " TCP's share of bursts over 10 frames is {}. These explain only part of the gap."
 )
 QUICK = {"seconds": 10, "trials": 1, "cause_trials": 0}
 FIGURES = {"figure-10": latency, "figure-11": burst_lengths}

@@ -194,7 +194,13 @@ def claims(table: DataFrame) -> list[Claim]:
         f" within 1 s, with a median at most {NEGLIGIBLE:.0%} longer, in every flood."
     )
     holds = bool(within and served and slower <= 1 + NEGLIGIBLE)
-    return [decide("turbotls.flood", "shape", paper, ours, holds, note)]
+    queue = Capacity.receive_queue // table["slowdown"].max()
+    cause = (
+        f"Scaled, the receive queue holds {queue} packets, and may lose honest ones that a real "
+        "queue would keep: see the points at full speed."
+    )
+    cause = cause if queue < Capacity.receive_queue and not served else ""
+    return [decide("turbotls.flood", "shape", paper, ours, holds, note, cause)]
 
 
 EXPERIMENT = Experiment(

@@ -5,7 +5,7 @@ from pandas import DataFrame
 
 import experiments
 from experiments.catalogue import PAPERS, experiment
-from experiments.papers.turbotls import amplification, round_trips
+from experiments.papers.turbotls import amplification, flood, round_trips
 from protocols.turbotls.handshake import Handshake
 from sim import Seeds
 from tests.support import ROOT
@@ -48,6 +48,13 @@ def test_a_claim_notices_a_wrong_row(name, claim, where, column, value):
     assert verdicts(name, table)[f"turbotls.{claim}"] == "holds"
     table.loc[table.eval(where), column] = value
     assert verdicts(name, table)[f"turbotls.{claim}"] == "differs"
+
+
+def test_honest_clients_lost_in_a_scaled_flood_point_to_its_short_queue():
+    table = stored("flood").table
+    assert "queue" not in flood.claims(table)[0].note
+    table.loc[table.eval("server == 'bounded' and trial == 3"), "complete_s"] = None
+    assert "the receive queue holds 20 packets" in flood.claims(table)[0].note
 
 
 @pytest.mark.parametrize("rejects", [False, True])
