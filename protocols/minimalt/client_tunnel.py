@@ -119,6 +119,10 @@ class ClientTunnel(Tunnel):
     def _in_use(self) -> bool:
         return bool(len(self._multiplexer) or self._replies)
 
+    @property
+    def _unacknowledged(self) -> bool:
+        return bool(self._flight.outstanding or self._again)
+
     def _execute(self, rpc: Rpc) -> None:
         if self._replies and (rpc == REFUSAL or rpc.function in (Function.GIVE_CERT, Function.OK)):
             self._replies.popleft()(rpc)

@@ -153,10 +153,11 @@ class ServerTunnel(Tunnel):
         self._postpone_idle()
         self.transmit(first)
 
-    def _on_acknowledgment(self, body: Body) -> None:
-        super()._on_acknowledgment(body)
+    def _on_acknowledgment(self, body: Body) -> bool:
+        news = super()._on_acknowledgment(body)
         if self._address.challenge is None and self._flight.oldest:
             self._address.proved = True
+        return news
 
     def _execute(self, rpc: Rpc) -> None:
         match rpc.function, rpc.arguments:

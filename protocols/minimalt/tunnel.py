@@ -84,10 +84,6 @@ class Tunnel(ABC):
     def give_up(self) -> None:
         self._end(TimeoutError("the peer stopped acknowledging"))
 
-    @property
-    def _unacknowledged(self) -> bool:
-        return bool(self._flight.outstanding or self._again)
-
     def _receive(self, body: Body) -> None:
         if self._inbox.expected is None:
             # Heeding its acknowledgment would stop the first packets that pay for the server's.
@@ -95,12 +91,11 @@ class Tunnel(ABC):
                 self._inbox.add(body)
             return
         self._corked = True  # so that all the answers to one packet share packets
-        if sending := self._unacknowledged:
-            self._on_acknowledgment(body)
+        news = self._on_acknowledgment(body)
         if body.rpcs:
             self._deliver(body)
         self._corked = False
-        if sending or self._multiplexer.waiting:
+        if news or self._multiplexer.waiting or self._again:
             self._recovery.send()
         if self._ack_due:
             self._acknowledge()
@@ -123,20 +118,25 @@ class Tunnel(ABC):
                 self._postpone_idle()
                 break
 
-    def _on_acknowledgment(self, body: Body) -> None:
+    def _on_acknowledgment(self, body: Body) -> bool:
+        """Return whether it tells the sender anything."""
         outstanding = self._flight.outstanding
         count = (body.acknowledgment - self._first_sequence - self._flight.oldest) % SEQUENCE_SPACE
         if 0 < count <= len(outstanding) + len(self._again):
             arrived = list(islice(outstanding, count))
             for parcel in arrived:
                 self.runtime.memory.add(self, -parcel.size)
-            for _ in range(count - len(arrived)):  # these need not leave again
+            while len(arrived) < count:  # these need not leave again
                 self.runtime.memory.add(self, -self._again.popleft().size)
                 self._first_sequence += 1
+                count -= 1
             if arrived:
                 self._recovery.on_ack(arrived)
         elif not count and not body.rpcs:
             self._recovery.on_duplicate_ack()
+        else:
+            return False
+        return True
 
     def _start_recovery(self) -> None:
         self._recovery: Recovery[Parcel] = Recovery(

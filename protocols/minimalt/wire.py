@@ -203,8 +203,11 @@ class Packet:
 
 
 def clear_header(tid: int, nonce: int, public_key: bytes, puzzle: bytes) -> bytes:
-    flags = (_HAS_KEY if public_key else 0) | (_HAS_PUZZLE if puzzle else 0)
-    return _CLEAR.pack(flags | tid, nonce) + public_key + puzzle
+    if public_key:
+        tid |= _HAS_KEY
+    if puzzle:
+        tid |= _HAS_PUZZLE
+    return _CLEAR.pack(tid, nonce) + public_key + puzzle
 
 
 def size_of(rpcs: Iterable[Rpc]) -> int:
