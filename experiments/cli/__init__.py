@@ -1,5 +1,7 @@
 """The `firstflight` command: one thin module for each subcommand."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -27,6 +29,7 @@ app.command("calibrate")(calibrate.command)
 
 def main(arguments: list[str] | None = None) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    atexit.register(gc.freeze)  # or Python spends 0.2 s on collecting the libraries
     try:
         app(arguments, prog_name="firstflight")
     except (InputError, OSError, Unpriced) as error:

@@ -1,14 +1,12 @@
 """Measuring one point, in whatever process. A fault in it becomes a row."""
 
-import ctypes
 import json
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from experiments.harness.errors import InputError
+from experiments.harness.overdue import Overdue, limited
 from sim import Seeds
 
 if TYPE_CHECKING:
@@ -16,10 +14,6 @@ if TYPE_CHECKING:
 
 Task = tuple[int, "Row"]
 """A point, after its place in the sweep."""
-
-
-class Overdue(BaseException):
-    """Not an `Exception`, so that the code which it interrupts does not swallow it."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +24,7 @@ class Job:
     """For one point, in seconds by the wall clock."""
 
     def rows(self, point: "Row") -> Sequence["Row"]:
-        with _limited(self.time_limit):
+        with limited(self.time_limit):
             seeds = Seeds(self.parameters.seed, point.get("trial", 0))
             found = self.measure(self.parameters, point, seeds)
             rows = list(found) if isinstance(found, Iterable) else [found]
@@ -61,18 +55,3 @@ def _broken(task: Task, reason: str) -> str:
 
 def _plain(value: Any) -> object:
     return value.item() if hasattr(value, "item") else str(value)  # numpy's scalars have `item`
-
-
-@contextmanager
-def _limited(seconds: float) -> Iterator[None]:
-    """A signal would not do: only the main thread gets one, and Dask works in others."""
-    thread = ctypes.c_ulong(threading.get_ident())
-    interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
-    alarm = threading.Timer(seconds, interrupt, (thread, ctypes.py_object(Overdue)))
-    alarm.daemon = True
-    alarm.start()
-    try:
-        yield
-    finally:
-        alarm.cancel()
-        alarm.join()

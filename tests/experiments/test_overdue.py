@@ -1,0 +1,33 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from experiments.harness import workers
+from experiments.harness.overdue import Overdue, limited
+
+
+def spin(limit, seconds=30):
+    """Whether it was interrupted."""
+    end = time.monotonic() + seconds
+    try:
+        with limited(limit):
+            while time.monotonic() < end:
+                pass
+    except Overdue:
+        return True
+    return False
+
+
+def test_each_thread_has_its_own_limit():
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(spin, [0.01, 60], [30, 0.3])) == [True, False]
+
+
+def test_a_limit_ends_with_its_work_and_the_next_one_holds():
+    assert not spin(0.2, seconds=0)
+    time.sleep(0.35)  # past that limit, with nothing to watch
+    assert spin(0.01) and spin(0.01)
+
+
+def test_a_worker_that_is_forked_during_a_watch_keeps_its_own():
+    with limited(60):
+        assert workers.each(spin, [0.01, 0.01], 2) == [True, True]
