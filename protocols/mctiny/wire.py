@@ -54,6 +54,10 @@ class _Sizes(NamedTuple):
     reply: int
     """Like `query`, of the plaintext."""
 
+    @property
+    def whole_query(self) -> int:
+        return self.query + self.cookie + _OVERHEAD
+
 
 def cij_size(partition: Partition) -> int:
     return partition.product_size + _COOKIE_OVERHEAD
@@ -65,8 +69,7 @@ def batch_size(partition: Partition) -> int:
 
 
 def query_size(partition: Partition, phase: Phase) -> int:
-    sizes = _sizes(partition)[phase]
-    return sizes.query + sizes.cookie + _OVERHEAD
+    return _sizes(partition)[phase].whole_query
 
 
 def check_fit(partition: Partition, max_payload: int) -> None:
@@ -134,7 +137,7 @@ class Query:
     @classmethod
     def decode(cls, datagram: bytes, partition: Partition = MCTINY6960119) -> "Query":
         step, sizes = _read_step(datagram, partition, reply=False)
-        if len(datagram) != sizes.query + sizes.cookie + _OVERHEAD:
+        if len(datagram) != sizes.whole_query:
             raise BadPacket("mctiny: wrong length")
         end = TAG + sizes.query
         return cls(step, datagram[:end], datagram[end:-NONCE_SIZE], datagram[-NONCE_SIZE:])

@@ -126,10 +126,9 @@ class Tunnel(ABC):
             arrived = list(islice(outstanding, count))
             for parcel in arrived:
                 self.runtime.memory.add(self, -parcel.size)
-            while len(arrived) < count:  # these need not leave again
+            for _ in range(count - len(arrived)):  # these need not leave again
                 self.runtime.memory.add(self, -self._again.popleft().size)
                 self._first_sequence += 1
-                count -= 1
             if arrived:
                 self._recovery.on_ack(arrived)
         elif not count and not body.rpcs:
