@@ -2,6 +2,9 @@
 
 Each reply acknowledges its query. A `KeyExchange` and then a `Fetch` say what to ask; one
 `Recovery` says when, so the session starts with the window that the key exchange has earned.
+
+As in MinimaLT, the first reply restores a window that the first timer has cut, and the next timer
+allows for the whole wait. A path whose round trip needs more than the longest timeout gets it.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,12 @@
-"""Server cookies (§6.3): what the server would remember, encrypted to itself."""
+"""Server cookies (§6.3): what the server would remember, encrypted to itself.
+
+    Cookie   Holds                Key          Nonce
+    C0       S, and the seed E    H(s_m)       N, 1, 0
+    Cij      one block's product  H(s_m, S)    N, 2i + 1, 64 + j
+    CZ       Z                    H(s_m)       M, 255, 255
+
+Each ends in the index of its key s_m, plus a random multiple of 8.
+"""
 
 from abc import ABC, abstractmethod
 from copy import copy

@@ -1,6 +1,20 @@
 """Queries and replies (Figure 1, Table 1). Each ends in a nonce, whose last bytes name its step.
 
 Nothing changes a message, but none is frozen: that would treble the cost of making one.
+
+AE is NaCl's secretbox, with its tag first, and H is SHAKE256 with 32 bytes of output. Bits are
+packed lowest first, integers are big-endian, and positions count from 0. Sizes are in bytes.
+
+    Phase    Query                                   Its nonce (24)   Reply
+    0        AE(512 zeros), H(pk), ciphertext (226)  R, 0, 0          AE(C0)
+    1        AE(13 rows of 85), C0                   N, 2i, 64 + j    AE(C0, Cij)
+    2        AE(56 Cij), C0                          N, 2i, 96        AE(C0, 91 bits of c in 12)
+    3        AE(c (194)), C0                         N, 254, 255      AE(CZ, c, C (32))
+    Session  AE(length (2), request, zeros), CZ, M   F, b, 252, 255   AE(CZ, F, total (8), data)
+
+Phases 0 to 3 are under S, and the session is under Z. F (18) names a fetch, and b (4) a block of
+its response. A reply's nonce adds 1 to the last byte but one, and starts with 22 fresh bytes: N in
+phase 0, and M after it. In the session the last four of those are b.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""The client's end of a tunnel: it rekeys, moves, solves puzzles and asks questions."""
+"""The client's end of a tunnel: it rekeys, moves, solves puzzles and asks questions.
+
+Until the server's `start` it heeds no acknowledgment, so it repeats its first packet, and each
+repeat pays for the server's again. It then sends `ok`, which proves its address. With a connection
+open and nothing heard it sends `echo`, after one retransmission timeout and then at doubling gaps.
+"""
 
 from collections import deque
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-"""The directory and the name service (§3.4). Between them, a service record is two TXT records."""
+"""The directory and the name service (§3.4). Between them, a service record is two TXT records.
+
+Each is a label and then binary, with a twelfth of the record's life as its TTL. A record must fit
+one packet, and one DNS message of 1,232 bytes. A registration may replace only the name in its
+certificate. One that fails is counted, and not tried again.
+"""
 
 from collections.abc import Callable
 from functools import partial

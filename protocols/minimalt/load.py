@@ -1,4 +1,8 @@
-"""How hard the server's puzzles are (§7.6): that follows its rate of key exchanges."""
+"""How hard the server's puzzles are (§7.6): that follows its rate of key exchanges.
+
+Memory plays no part. The difficulty rises by a bit for each period over the limit, and falls by one
+for each under half of it. Puzzles stop once the requests are under the limit too.
+"""
 
 from protocols.minimalt.puzzle import HARDEST
 from protocols.runtime import MS, SECOND, Runtime

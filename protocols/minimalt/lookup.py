@@ -1,4 +1,8 @@
-"""A host's dealings with its directory or name service: tunnels T1 and T2 (§5.1, §5.2, §5.4)."""
+"""A host's dealings with its directory or name service: tunnels T1 and T2 (§5.1, §5.2, §5.4).
+
+T1 is boxed to the service's long-term key and has no key erasure, so it fetches only the service's
+own record. That is checked against the configured key, and fetched again when it is stale.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Puzzles (§5.7): the server hides the last w bits of r, and the client tries them all."""
+"""Puzzles (§5.7): the server hides the last w bits of r, and the client tries them all.
+
+r is the secretbox of C′ and S′ under the server's puzzle key, and H is SHA-512. So a solution is
+good only for its own C′.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""Service records (§3.4): all that a client needs to box its first packet to a server."""
+"""Service records (§3.4): all that a client needs to box its first packet to a server.
+
+A record is an X.509 chain for an Ed25519 long-term key, an `EphemeralCertificate`, and the
+long-term key's signature on that. Its times are in nanoseconds.
+"""
 
 from dataclasses import dataclass
 from datetime import timedelta

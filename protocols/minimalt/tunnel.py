@@ -1,6 +1,11 @@
 """What both ends of a tunnel do (§3.2, §5.9): number, acknowledge and resend packets of RPCs.
 
 When to send and what to resend is for the shared `Recovery` to decide, for all connections at once.
+
+Every packet with RPCs is acknowledged at once. No acknowledgment says which copy it answers, so at
+the first timer a long path looks like a loss. The first acknowledgment therefore restores the
+window, as in QUIC (RFC 9002 §7.6.2), and the next timer allows for the whole wait. The rest of a
+first flight is then sent again, perhaps needlessly.
 """
 
 from abc import ABC, abstractmethod

@@ -1,6 +1,38 @@
 """The packet format (§4, Table 1): a clear header, and a box that holds RPCs.
 
 Nothing changes a message, but none is frozen: that would treble the cost of making one.
+
+Integers are big-endian, sizes are in bytes, and a packet is one UDP datagram.
+
+    tunnel ID (8)           bit 63: a public key follows; bit 62: a puzzle or a solution follows
+    nonce (8)               odd from the client, even from the server
+    public key C′ (32)      in the client's first packet, and in a rekey
+    solution (148)          in a first packet that answers a puzzle: r (80), n′ (8) and zeros
+    checksum (16)           the box's Poly1305 tag; all that follows is encrypted
+    sequence number (4)     counts the packets that have RPCs
+    acknowledgment (4)      the next sequence number expected
+    RPCs                    a connection id (4), a function (1), each argument after its length (2)
+    zeros                   bring a first packet or a rekey to 1,024
+
+The box is NaCl's crypto_box between C′ and the server's ephemeral key S′. A first packet's RPCs
+take at most 804 bytes, which leaves room for a solution. A puzzle has no box: it is the tunnel ID,
+n′ in the nonce's place, q (80), H(r) (64) and w (4).
+
+The RPCs, with `c` for a connection id. Ids rise, and none is used twice.
+
+    create(c, service)             opens a connection, which ack(c) accepts
+    createAuth(c, service, U, x)   x is a random nonce, and U's box of the server's long-term key
+    close(c)                       no more data from this end; the other direction stays open
+    refuse(c)                      refuses or aborts; with c = 0, a question has failed
+    requestCert(name)              giveCert(cert, ecert) answers it, or registers a server
+    ok()                           accepts a registration, or answers start()
+    nextTid(t, C′)                 leads a first packet or a rekey; t is the next rekey's tunnel ID
+    rekeyNow()                     from the server
+    puzz(q, H(r), w, n′)           puzzSoln(r, n′) answers it
+    windowSize(c, n)               the peer may send n more bytes
+
+challenge, echo, sack and a rekey's nextTid travel alone and use no sequence number, so that a lost
+packet cannot hold them up.
 """
 
 from collections.abc import Iterable

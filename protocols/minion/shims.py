@@ -1,4 +1,8 @@
-"""The datagram interface on what an unchanged host offers (§3.2): TCP with lengths, and UDP."""
+"""The datagram interface on what an unchanged host offers (§3.2): TCP with lengths, and UDP.
+
+On TCP a datagram follows its big-endian length (2 bytes). A length of zero, or a stream that ends
+inside a datagram, ends the connection. On UDP, empty datagrams and other senders' are dropped.
+"""
 
 from protocols.codec import BadPacket, vector
 from protocols.ip import Endpoint, Udp

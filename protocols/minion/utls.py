@@ -6,6 +6,10 @@ every record: a guess that fails costs time, and never data.
 With explicit record numbers (§6.1) a datagram's record holds its own number, so it may take any
 place in the stream. Each number is accepted once. Other records keep TLS's implicit numbers, so
 close_notify opens only if as many records came before it as were sent.
+
+Only records under application keys are opened early, and early data never is. Each is decrypted
+once. Alerts and handshake messages take effect in order. With explicit numbers, a repeated record
+is not delivered and ends the connection in its turn, and a missing one ends it at close_notify.
 """
 
 import sys

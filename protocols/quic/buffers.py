@@ -1,4 +1,8 @@
-"""What a connection holds for its peer: its entry in the ledger, and bytes that came early."""
+"""What a connection holds for its peer: its entry in the ledger, and bytes that came early.
+
+A full server refuses a new connection, resets a new stream, and drops a packet that it would have
+to reorder.
+"""
 
 from protocols.codec import BadPacket
 from protocols.ranges import Ranges

@@ -1,4 +1,8 @@
-"""A connection's keys: installed by TLS, updated, and discarded (RFC 9001 §4.9, §6)."""
+"""A connection's keys: installed by TLS, updated, and discarded (RFC 9001 §4.9, §6).
+
+Handshake keys stay until the handshake is confirmed, and a phase's until three probe timeouts after
+the next begins. An update happens unasked at half the confidentiality limit.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,10 @@
-"""Linux's TCP today, and as the papers met it. Each older one is written from its source."""
+"""Linux's TCP today, and as the papers met it. Each older one is written from its source.
+
+All that a `Kernel` does not name is today's, the receive window and BBR too. Of 2.6.34 these are
+left out: forward retransmissions; marking a packet lost by its age; keeping the window within 3 of
+the flight for a round trip after a recovery, and after an undone timeout; resetting the reordering
+threshold at a timeout; and counting ACKs, not packets, in Reno's congestion avoidance.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,8 @@
-"""The incoming half of a connection: reassembly, the window, and when and what to acknowledge."""
+"""The incoming half of a connection: reassembly, the window, and when and what to acknowledge.
+
+An ACK leaves at once for the first 16 segments, after a hole or a pause, and while the window
+grows. Otherwise it waits for a second segment, or for 40 ms.
+"""
 
 from collections.abc import Callable
 

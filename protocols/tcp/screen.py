@@ -2,6 +2,8 @@
 defences against blind attackers and RFC 7323's against old duplicates.
 
 A segment that fails raises `BadPacket`, after whatever reply it is due.
+
+As in Linux, a segment that has lost its timestamps is accepted.
 """
 
 from protocols.codec import BadPacket

@@ -1,4 +1,19 @@
-"""What both versions do in TCP's handshake: offer, resume, fall back, or give up."""
+"""What both versions do in TCP's handshake: offer, resume, fall back, or give up.
+
+    A SYN has no well-formed option, or no key exchange is shared: plain TCP, with SACK.
+    The server lacks the cached secret, or the SYN is a replay: a fresh exchange.
+    An Init message is malformed, has lost its option or names no shared cipher: a reset.
+    The server agrees to resume, and the next segment has no option: a reset.
+
+In the third case the 2010 code falls back, and can hand the message to the application. In the
+fourth RFC 8547 falls back, but the server cannot tell whether plain data or ciphertext follows. It
+does fall back if the segment echoes the timestamp of a bare SYN-ACK.
+
+The bare copies of a SYN are ours. RFC 8547 §4.6 lets only a client withdraw its option, and for
+good, so a stack that keeps to it must choose between plain TCP after an outage and no connection
+where the option is dropped. Here loss downgrades a connection only if four tries in a row fail, and
+a later offer or its answer is lost while the copy's gets through.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

@@ -1,6 +1,10 @@
 """The slides' "Tcpcrypt in TCP Packets": encrypt, then MAC, each transmission of a segment.
 
 Both use offsets from the initial sequence numbers, which a middlebox's rewriting leaves alone.
+
+The byte at offset p is masked by byte p mod 16 of AES-128(p - p mod 16). The tag is HMAC-SHA1 of M,
+XORed with that of the acknowledged offset. M is 0x8000, the segment's and the header's lengths, the
+flags, a zero urgent pointer, the offset, the covered options and the ciphertext.
 """
 
 from functools import lru_cache

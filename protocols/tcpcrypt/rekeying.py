@@ -2,6 +2,9 @@
 
 REKEY names the generation and that offset. It is on every segment of the new generation until the
 peer has acknowledged a byte of it. Earlier bytes keep their key when they are resent.
+
+These rules are ours. If an ACK with REKEY is lost on an idle connection, the old keys stay until
+the next segment.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,13 @@
-"""The slides' "Key Scheduling": from the exchange to a session ID and four keys."""
+"""The slides' "Key Scheduling": from the exchange to a session ID and four keys.
+
+F is HMAC-SHA1, and a number has 4 bytes.
+
+    ss = F(N_S, K_C, PKCONF's specs, INIT1's symmetric specs, the chosen spec, N_C)
+    session ID = F(ss, 0)    next ss = F(ss, 1)    mk = F(ss, 2)    next mk = F(mk, 2)
+    key t = F(mk, t, 01), then F(mk, t, 02)
+
+t is 3 and 4 for the client's cipher and MAC, and 5 and 6 for the server's.
+"""
 
 from enum import IntEnum
 

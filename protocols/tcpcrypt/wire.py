@@ -1,4 +1,22 @@
-"""The CRYPT option and the two messages of the key exchange, laid out as in the authors' code."""
+"""The CRYPT option and the two messages of the key exchange, laid out as in the authors' code.
+
+Integers are big-endian, options are in hexadecimal, and sizes are in bytes.
+
+    Segment             Option                   Payload
+    SYN                 HELLO   45 02
+    SYN-ACK             PKCONF  45 07 41 05 02 04 04
+    third               INIT1   45 03 06         0001, three lengths (6), symmetric specs (8),
+                                                 N_C (16), 00, key spec (3), modulus K_C (256)
+    fourth              INIT2   45 03 07         0002, length (2), chosen spec (4),
+                                                 N_S under K_C (256)
+    SYN, resuming       NEXTK1  45 0c 84, and the start of the next session ID (9)
+    SYN-ACK, resuming   NEXTK2  45 03 04
+    every later one     MAC     46 16, tag (20)  ciphertext, as long as the plaintext
+    after rekeying      REKEY   45 08 83, generation (1), its first offset (4)
+
+INIT1 and INIT2 each fill one segment and take sequence space. An aware application adds 1 to the
+opcode in its SYN, where HELLO's is 01.
+"""
 
 from dataclasses import dataclass
 

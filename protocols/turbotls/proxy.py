@@ -3,6 +3,8 @@
     TLS client -- local TCP -- ClientProxy == TurboTLS == ServerProxy -- local TCP -- TLS server
 
 Neither holds a key, and each end reads exactly the bytes that the other wrote.
+
+A refusal resets the local connection, since a proxy cannot make TLS start again.
 """
 
 from functools import partial

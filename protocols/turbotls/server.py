@@ -1,4 +1,16 @@
-"""The server: it answers hellos on UDP, and hands each to the TCP connection that names it (§3)."""
+"""The server: it answers hellos on UDP, and hands each to the TCP connection that names it (§3).
+
+A HelloRetryRequest is a flight like any other, and the second hello follows the join on TCP.
+
+Early data runs at most once, whichever packets are lost, late or repeated:
+
+    The client falls back after an answer: it names its id, and the server skips the repeated
+    bytes and sends its flight again on TCP.
+    The client falls back before one: plain TLS, during which UDP requests with that id are dropped.
+    TCP is late: a handshake whose early data was taken is kept for `EARLY_LIFETIME`.
+    The server refuses: the client writes its early data again only if a whole flight rejected it.
+    The answer to a fallback comes after `EARLY_LIFETIME`: the request may have run, so it fails.
+"""
 
 from collections.abc import Callable
 

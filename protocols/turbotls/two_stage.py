@@ -4,6 +4,10 @@ The handshake on UDP ends at the server's Finished, and each end exports a key f
 carries nothing but standard TLS, which names that key by the connection id. The request is its
 early data, so it leaves as soon as in plain TurboTLS. The key serves once and is erased, so this
 early data is forward secret and cannot be replayed.
+
+The connection id is also the exporter's context. If the flight is lost, fails its checks or is a
+HelloRetryRequest, or if TCP connects too late, plain TLS follows with a new hello. A key that the
+server has flushed costs two more round trips. What exceeds 16 KiB of a request waits one.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,11 @@
-"""The fragments on UDP, and the first bytes on TCP (§3)."""
+"""The fragments on UDP, and the first bytes on TCP (§3).
+
+    Fragment, on UDP:     connection id (12), total length (4), offset (4), data
+    Pad request, on UDP:  the same header, with an offset past the total length, and no data
+    First on TCP:         JOIN and the id, FALL_BACK and the id, or the server's REFUSAL
+
+Integers are big-endian. Bytes past the total length are padding, and must be zero.
+"""
 
 from dataclasses import dataclass
 

@@ -8,6 +8,8 @@ A password gives two numbers, p0 and p1. The server keeps p0 and L = p1·G, and 
 
 Both find Z = a·b·G and N = b·p1·G, and MAC the session ID under a hash of them. Whoever takes
 either part without the password gets one guess at it.
+
+The authors' code has P-256 and HMAC-SHA1, where this has Ed25519 and HMAC-SHA256.
 """
 
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""The two messages that open the byte streams (RFC 8548 §4.1)."""
+"""The two messages that open the byte streams (RFC 8548 §4.1).
+
+Init1: 15101a0e, length (4), cipher count (1), ciphers (2 each), N_A (32), public key (32)
+Init2: 097105e0, length (4), cipher (2), N_B (32), public key (32)
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar

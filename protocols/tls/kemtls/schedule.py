@@ -1,4 +1,8 @@
-"""The drafts' "Cryptographic computations", beyond TLS 1.3's own."""
+"""The drafts' "Cryptographic computations", beyond TLS 1.3's own.
+
+The drafts ask whether to keep HPKE around the KEM. It is kept, only to export a secret. A KEM that
+HPKE has not numbered goes by its TLS group's number.
+"""
 
 from protocols.crypto import hpke
 from protocols.crypto.exchange import KeyExchange
