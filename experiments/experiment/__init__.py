@@ -13,7 +13,7 @@ from experiments.experiment.claims import (
 from experiments.experiment.experiment import Experiment, Row, grid
 from experiments.experiment.parameters import Parameters, PathParameters
 from experiments.experiment.stats import Estimate, difference, estimate, percentile, share
-from experiments.experiment.variants import Control, Variant
+from experiments.experiment.variants import Control, Variant, today
 
 __all__ = [
     "Claim",
@@ -36,4 +36,5 @@ __all__ = [
     "judge",
     "percentile",
     "share",
+    "today",
 ]

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from pandas.api.typing import DataFrameGroupBy
 
 
+def each_trial(rows: DataFrame, reduce: Callable[[DataFrame], float | None]) -> list[float | None]:
+    return [reduce(trial) for _, trial in rows.groupby("trial")]
+
+
 def medians(
     groups: "DataFrameGroupBy[Any, Any]",
     name: str,
@@ -22,7 +26,7 @@ def medians(
     """The median of a group's trials, with its interval. `of_trial` gets each trial's rows."""
 
     def columns(rows: DataFrame) -> "Series[float]":
-        values = (of_trial(trial) for _, trial in rows.groupby("trial"))
+        values = each_trial(rows, of_trial)
         return Series(estimate(values, more_is_better=more_is_better).columns(name, digits))
 
     return DataFrame(groups.apply(columns))

@@ -41,3 +41,8 @@ class Control(Variant):
             return claim
         note = f"{claim.note} The check passes, but its control does not fail it."
         return replace(claim, verdict="undecided", note=note.strip())
+
+
+def today(*claims: str, **smaller: object) -> Variant:
+    """For claims that are judged on the TCP of their paper's time."""
+    return Variant("today's kernel", claims, {"kernel": "today"}, smaller)

@@ -24,6 +24,7 @@ from experiments.experiment import (
     decide,
     grid,
     judge,
+    today,
 )
 from experiments.papers.mctiny.testbed import PATH, TESTBED, Recording, fetch, serve
 from experiments.testbed import Testbed
@@ -228,7 +229,7 @@ VARIANTS = {
         {"initial_window": 500},
         _TOTALS,
     ),
-    "today": Variant("today's TCP", [*_TCP, "mctiny.ordering"], {"kernel": "today"}, _TOTALS),
+    "today": today(*_TCP, "mctiny.ordering", **_TOTALS),
     "free-cpu": Variant(
         "a free CPU", _TCP + _MCTINY, {"cpu": "free"}, _TOTALS, "So it tests only round trips."
     ),

@@ -25,6 +25,7 @@ from experiments.experiment import (
     decide,
     grid,
     judge,
+    today,
 )
 from experiments.papers.minimalt.testbed import (
     ADAPTERS,
@@ -184,7 +185,7 @@ VARIANTS = {
         {"cpu_speed": 10_000, "delays": "256ms"},
         if_holds="So it tests only round trips.",
     ),
-    "today": Variant("today's TCP", _FAR_CLAIM, {"kernel": "today", "delays": "256ms"}),
+    "today": today(*_FAR_CLAIM, delays="256ms"),
 }
 EXPERIMENT = Experiment(
     SerialParameters, QUICK, points, measure, summary, FIGURES, claims, variants=VARIANTS

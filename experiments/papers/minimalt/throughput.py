@@ -13,7 +13,7 @@ from experiments import plotting as plot
 from experiments.config.keys import Duration, Size
 from experiments.config.readers import usable
 from experiments.config.units import DURATION, SIZE
-from experiments.experiment import Claim, Control, Experiment, Row, Variant, grid, judge
+from experiments.experiment import Claim, Control, Experiment, Row, Variant, grid, judge, today
 from experiments.papers.minimalt.testbed import (
     ADAPTERS,
     TestbedParameters,
@@ -108,7 +108,7 @@ VARIANTS = {
         {"record_size": "1KiB"},
         if_holds="So small records could be the cause, but so could anything else that slows TLS.",
     ),
-    "today": Variant("today's TCP", _CLAIM, {"kernel": "today"}),
+    "today": today(*_CLAIM),
 }
 EXPERIMENT = Experiment(
     ThroughputParameters, QUICK, points, measure, summary, FIGURES, claims, variants=VARIANTS

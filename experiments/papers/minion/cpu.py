@@ -30,10 +30,11 @@ from experiments.experiment import (
     estimate,
     every,
     grid,
+    today,
 )
 from experiments.experiment.groups import medians
 from experiments.papers.minion import overhead
-from experiments.papers.minion.judging import greatest, rounded, today
+from experiments.papers.minion.judging import greatest, rounded
 from experiments.papers.minion.testbed import (
     LOOKS,
     MSS,

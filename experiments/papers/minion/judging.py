@@ -1,14 +1,8 @@
-"""What the claims share: a number from each trial, and the variants that most of them have."""
+"""What the claims share: the extremes of estimates, and the variants that most of them have."""
 
-from collections.abc import Callable, Iterable
-
-from pandas import DataFrame
+from collections.abc import Iterable
 
 from experiments.experiment import Control, Estimate, Variant
-
-
-def each_trial(rows: DataFrame, reduce: Callable[[DataFrame], float | None]) -> list[float | None]:
-    return [reduce(trial) for _, trial in rows.groupby("trial")]
 
 
 def greatest(estimates: Iterable[Estimate]) -> Estimate:
@@ -26,10 +20,6 @@ def rounded(value: Estimate, digits: int) -> Estimate:
 
 def without_utcp(*claims: str, **smaller: object) -> Control:
     return Control("plain TCP in place of uTCP", claims, {"utcp": "off"}, smaller)
-
-
-def today(*claims: str, **smaller: object) -> Variant:
-    return Variant("today's kernel", claims, {"kernel": "today"}, smaller)
 
 
 def counting_buffers(*claims: str, **smaller: object) -> Variant:

@@ -27,9 +27,10 @@ from experiments.experiment import (
     estimate,
     every,
     grid,
+    today,
 )
-from experiments.experiment.groups import medians
-from experiments.papers.minion.judging import each_trial, rounded, today
+from experiments.experiment.groups import each_trial, medians
+from experiments.papers.minion.judging import rounded
 from experiments.papers.minion.testbed import LOOKS, MSS, MinionParameters, path, transfer
 from experiments.workloads import Messages
 from experiments.workloads.messages import Count

@@ -22,15 +22,10 @@ from experiments.experiment import (
     every,
     grid,
     percentile,
-)
-from experiments.experiment.groups import medians
-from experiments.papers.minion.judging import (
-    dummynet_queue,
-    each_trial,
-    rounded,
     today,
-    without_utcp,
 )
+from experiments.experiment.groups import each_trial, medians
+from experiments.papers.minion.judging import dummynet_queue, rounded, without_utcp
 from experiments.papers.minion.testbed import (
     BROADBAND,
     LOOKS,

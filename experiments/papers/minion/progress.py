@@ -20,14 +20,10 @@ from experiments.experiment import (
     estimate,
     every,
     grid,
-)
-from experiments.experiment.groups import medians
-from experiments.papers.minion.judging import (
-    each_trial,
-    rounded,
     today,
-    without_utcp,
 )
+from experiments.experiment.groups import each_trial, medians
+from experiments.papers.minion.judging import rounded, without_utcp
 from experiments.papers.minion.testbed import (
     BROADBAND,
     LOOKS,

@@ -32,7 +32,9 @@ from experiments.experiment import (
     estimate,
     every,
     grid,
+    today,
 )
+from experiments.experiment.groups import each_trial
 from experiments.experiment.stats import LEAST_FOR_INTERVAL
 from experiments.papers.minion.calls import (
     CARRIERS,
@@ -43,13 +45,7 @@ from experiments.papers.minion.calls import (
     choose,
     look,
 )
-from experiments.papers.minion.judging import (
-    counting_buffers,
-    dummynet_queue,
-    each_trial,
-    rounded,
-    today,
-)
+from experiments.papers.minion.judging import counting_buffers, dummynet_queue, rounded
 from experiments.papers.minion.testbed import MinionParameters
 from experiments.workloads.messages import Arrivals
 from experiments.workloads.voice import FRAME_TIME, bursts

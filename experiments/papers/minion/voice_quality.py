@@ -27,6 +27,7 @@ from experiments.experiment import (
     estimate,
     every,
     grid,
+    today,
 )
 from experiments.experiment.groups import medians
 from experiments.experiment.stats import LEAST_FOR_INTERVAL
@@ -39,7 +40,7 @@ from experiments.papers.minion.calls import (
     choose,
     look,
 )
-from experiments.papers.minion.judging import dummynet_queue, rounded, today, without_utcp
+from experiments.papers.minion.judging import dummynet_queue, rounded, without_utcp
 from experiments.papers.minion.testbed import MinionParameters, in_steps
 from experiments.workloads import speech
 from experiments.workloads.voice import FRAME_TIME

@@ -21,6 +21,7 @@ from experiments.experiment import (
     decide,
     estimate,
     every,
+    today,
 )
 from experiments.experiment.groups import medians
 from experiments.papers.minion.judging import (
@@ -29,7 +30,6 @@ from experiments.papers.minion.judging import (
     greatest,
     least,
     rounded,
-    today,
     without_utcp,
 )
 from experiments.papers.minion.testbed import TESTBED, MinionParameters, in_steps, tcp

@@ -27,6 +27,7 @@ from experiments.experiment import (
     estimate,
     every,
     grid,
+    today,
 )
 from experiments.experiment.stats import LEAST_FOR_INTERVAL
 from experiments.papers.minion.judging import (
@@ -35,7 +36,6 @@ from experiments.papers.minion.judging import (
     greatest,
     least,
     rounded,
-    today,
     without_utcp,
 )
 from experiments.papers.minion.testbed import PATIENCE, TESTBED, MinionParameters

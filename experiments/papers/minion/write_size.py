@@ -26,10 +26,11 @@ from experiments.experiment import (
     estimate,
     every,
     grid,
+    today,
 )
 from experiments.experiment.groups import medians
 from experiments.experiment.stats import LEAST_FOR_INTERVAL
-from experiments.papers.minion.judging import rounded, today
+from experiments.papers.minion.judging import rounded
 from experiments.papers.minion.testbed import MSS, MinionParameters, Switch, path, transfer
 from experiments.workloads import Messages
 from protocols.runtime import MS
