@@ -28,13 +28,16 @@ class MachineParameters(Parameters):
     """Likewise, and further, for checking an RSA signature, which the slides do not price."""
     other_speed: Speed = 1.0
     """Likewise for all but RSA."""
+    decrypt_speed: Speed = 1.0
+    """Likewise, and further, for decrypting. At 40 it is as cheap as encrypting."""
 
     @property
     def conditions(self) -> Conditions:
         def speed(operation: str) -> float:
             if not operation.startswith("rsa"):
                 return self.other_speed
-            return self.rsa_speed * (self.verify_speed if operation.endswith(".verify") else 1)
+            further = {"verify": self.verify_speed, "decrypt": self.decrypt_speed}
+            return self.rsa_speed * further.get(operation.rpartition(".")[2], 1)
 
         costs = {
             name: (fixed / speed(name), each / speed(name))

@@ -105,14 +105,24 @@ def claims(table: DataFrame) -> list[Claim]:
 
 QUICK = {"clients": 40, "batch_clients": 80, "rounds": 1}
 FIGURES = {chart: partial(figure, chart) for chart in CHARTS}
-_CLAIMS = ["tcpcrypt.ssl-rate", "tcpcrypt.rate", "tcpcrypt.vs-ssl"]
+_AGAINST_TCP = ["tcpcrypt.ssl-rate", "tcpcrypt.rate"]
+_AGAINST_SSL = ["tcpcrypt.vs-ssl"]
 _ONE_CHART = {"charts": "connections"}
+_ONLY_RSA = {"other_speed": 10_000, **_ONE_CHART}
 VARIANTS = {
-    "cheap-rsa": Control("RSA at half its cost", _CLAIMS, {"rsa_speed": 2, **_ONE_CHART}, QUICK),
+    "cheap-rsa": Control(
+        "RSA at half its cost", _AGAINST_TCP, {"rsa_speed": 2, **_ONE_CHART}, QUICK
+    ),
+    "symmetric-rsa": Control(
+        "an RSA that decrypts as fast as it encrypts, even with next to no other cost",
+        _AGAINST_SSL,
+        {"decrypt_speed": 40, **_ONLY_RSA},
+        QUICK,
+    ),
     "only-rsa": Variant(
         "next to no cost but RSA's",
-        _CLAIMS,
-        {"other_speed": 10_000, **_ONE_CHART},
+        _AGAINST_TCP + _AGAINST_SSL,
+        _ONLY_RSA,
         {"rounds": 2},
         if_holds="So 36 is near what RSA alone gives, while 80 and 3 need all of the costs.",
     ),

@@ -101,6 +101,12 @@ def test_a_claim_differs_if_its_control_fails(name, control, outcome):
     assert claims(rows)[0].verdict == "differs"
 
 
+def test_tcpcrypt_saves_the_server_nothing_once_rsa_is_symmetric():
+    control = experiment("tcpcrypt-rates").variants["symmetric-rsa"]
+    cost = table("rates", clients=16, **control.settings).set_index("setup")["public_key_us"]
+    assert cost["tcpcrypt"] == pytest.approx(cost["ssl"], rel=0.05)
+
+
 def test_what_a_forged_segment_does():
     rows = table("forgery")
     assert (rows["forged"] == 1).all()
