@@ -4,7 +4,7 @@ An attack says what one attempt is, a pace says when the next is due, and an `At
 """
 
 from experiments.attackers.attacker import Attack, Attacker, Attempt
-from experiments.attackers.attacks import ATTACKS
+from experiments.attackers.attacks import ATTACKS, choose_attack
 from experiments.attackers.bot import Bot
 from experiments.attackers.paces import Bandwidth, Evenly, Pace, Poisson
 from experiments.attackers.spoofing import Amplification, spoofed_address, spoofed_datagram
@@ -20,6 +20,7 @@ __all__ = [
     "Evenly",
     "Pace",
     "Poisson",
+    "choose_attack",
     "spoofed_address",
     "spoofed_datagram",
 ]

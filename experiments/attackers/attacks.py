@@ -93,6 +93,10 @@ ATTACKS: dict[str, Attack] = {
 }
 
 
+def choose_attack(name: str, read_gap: int) -> Attack:
+    return partial(slow, gap=read_gap) if name == "slow" else ATTACKS[name]
+
+
 def _connecting(bot: Bot, port: Port) -> Attempt:
     """Without encryption, the first byte of a request makes the application allocate."""
     real = bot.contender

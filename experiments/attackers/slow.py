@@ -1,7 +1,8 @@
 """A slow reader: it asks for the response, and then lets its stack have a packet now and then.
 
 That needs no flow control, so it works on any protocol. The server holds the rest of the response
-for a connection that makes progress just often enough to be kept.
+for a connection that makes progress just often enough to be kept. How often that is, the attacker
+must be told: it cannot see the server's defences.
 """
 
 from collections import deque
@@ -11,17 +12,13 @@ from experiments.attackers.attacker import Attempt
 from experiments.attackers.bot import Bot, Socket, socket_of
 from experiments.attackers.costly import Sender
 from experiments.attackers.ports import Connect, client_for, on_every_port
-from protocols.defences import LEAST_IDLE
+from experiments.config.attacker import READ_GAP
 from protocols.ip.wire import TCP, decode_packet
-from protocols.runtime import MS, SECOND
+from protocols.runtime import MS
 from protocols.tcp.wire import Segment
 
-_GAP = 10 * SECOND
-_GAP_UNDER_EVICTION = LEAST_IDLE * 4 // 5
 
-
-def slow(bot: Bot) -> Attempt:
-    evicts = bot.network.servers.hosts[bot.server].connections.defences.evicts
+def slow(bot: Bot, gap: int = READ_GAP) -> Attempt:
     readers: dict[Socket, _Reader] = {}
 
     def screen(packet: bytes) -> bool:
@@ -29,7 +26,7 @@ def slow(bot: Bot) -> Attempt:
         return not reader or not reader.holds_back(packet)
 
     def attempt(connect: Connect) -> None:
-        reader = _Reader(bot, _GAP_UNDER_EVICTION if evicts else _GAP)
+        reader = _Reader(bot, gap)
         with bot.recording() as sent:
             bot.connect(reader, connect)
         readers.update((socket_of(packet, sent=True), reader) for packet in sent)

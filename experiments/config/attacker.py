@@ -1,11 +1,15 @@
 """Who attacks the server, and with what."""
 
-from typing import Annotated
+from typing import Annotated, Self
+
+from pydantic import model_validator
 
 from experiments.config import keys
+from experiments.config.errors import InputError
 from experiments.config.readers import one_of, quantity, whole
 from experiments.config.traffic import BackgroundTraffic
-from experiments.config.units import RATE
+from experiments.config.units import DURATION, RATE
+from protocols.runtime import MS
 
 ATTACKS = {
     "spoofed": "First packets from false addresses, which never answer",
@@ -20,6 +24,9 @@ AttackName = Annotated[str, one_of(ATTACKS, "attack")]
 Addresses = Annotated[int, whole(1, 10**6)]
 ADDRESSES = 1000
 """Our choice: a small botnet."""
+ReadGap = Annotated[int, quantity(DURATION, "10ms", "1h")]
+READ_GAP = 800 * MS
+"""That of an attacker who has learnt that an operator's server evicts after a second."""
 
 
 class Attacker(BackgroundTraffic):
@@ -28,3 +35,11 @@ class Attacker(BackgroundTraffic):
     cores: keys.Cores = 1
     addresses: Addresses = ADDRESSES
     """Real ones, at which it hears replies. Each core has at least one."""
+    read_gap: ReadGap = READ_GAP
+    """How long a slow reader waits between the packets that it takes in."""
+
+    @model_validator(mode="after")
+    def _suits_its_attack(self) -> Self:
+        if self.attack != "slow" and "read_gap" in self.model_fields_set:
+            raise InputError(f"read-gap is only for the attack slow, and this is {self.attack}")
+        return self

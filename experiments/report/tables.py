@@ -13,6 +13,7 @@ from experiments.experiment.stats import ENDS, Estimate
 from experiments.runner import store
 
 _MOST_DIGITS = 6
+_WIDE = 10_000  # times the last digit
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     | {letter: f"{{{letter}}}" for letter in "[*"}  # which `\\` would take for its own
@@ -29,10 +30,9 @@ def cells(summary: DataFrame) -> DataFrame:
     for name in _estimated(summary):
         ends = [name + end for end in ENDS]
         numbers = summary[[name, *ends]].astype(float).to_numpy().tolist()
-        digits = _digits({number for row in numbers for number in row if isfinite(number)})
         shown[name] = [
             Estimate(inf if isnan(value) else value, low, high).show(digits)
-            for value, low, high in numbers
+            for (value, low, high), digits in zip(numbers, _decimals(numbers), strict=True)
         ]
         shown = shown.drop(columns=ends)
     return shown
@@ -110,8 +110,19 @@ def _estimated(summary: DataFrame) -> list[str]:
     return [str(name) for name in summary if all(f"{name}{end}" in summary for end in ENDS)]
 
 
+def _decimals(rows: list[list[float]]) -> list[int]:
+    """The same for all, unless the column was rounded to two figures and spans many more."""
+    finite = [set(filter(isfinite, row)) for row in rows]
+    every = set[float]().union(*finite)
+    digits = _digits(every)
+    is_wide = max(map(abs, every), default=0) * 10**digits >= _WIDE
+    if is_wide and all(float(f"{number:.2g}") == number for number in every):
+        return [*map(_digits, finite)]
+    return [digits] * len(rows)
+
+
 def _digits(numbers: set[float]) -> int:
-    """To which a column was rounded."""
+    """To which they were rounded."""
     exact = (d for d in range(_MOST_DIGITS) if all(round(n, d) == n for n in numbers))
     return next(exact, _MOST_DIGITS)
 

@@ -9,11 +9,12 @@ from typing import Annotated
 from pandas import DataFrame
 
 from experiments import plotting as plot
-from experiments.config import Conditions, Flow, InputError, Options, choose, keys
+from experiments.config import Conditions, Flow, InputError, choose, keys
 from experiments.config.readers import Reader, one_of
 from experiments.contenders import choose_protocol, title
 from experiments.experiment import Experiment, PathParameters, Row, grid
 from experiments.experiment.groups import medians
+from experiments.experiment.terms import Terms
 from experiments.testbed import Testbed
 from experiments.workloads import Bulk
 from protocols.congestion import CONTROLLERS
@@ -33,7 +34,9 @@ def _read_rival(_: str, text: str) -> str:
     return protocol + (plus and plus + choose("controller", cc, CONTROLLERS))
 
 
-class FairnessParameters(PathParameters):
+class FairnessParameters(PathParameters, Terms):
+    """The terms are those of both flows, but for a rival that names its controller."""
+
     rivals: keys.Several[Annotated[str, Reader("NAME", _read_rival)]] = (
         *("tcp", "quic", "minimalt", "tcpcrypt"),
         *("tcp+bbr", "quic+bbr", "mctiny"),
@@ -56,8 +59,10 @@ def points(parameters: FairnessParameters) -> list[Row]:
 
 def measure(parameters: FairnessParameters, point: Row, seeds: Seeds) -> list[Row]:
     protocol, _, cc = point["rival"].partition("+")
-    rival = Flow(protocol=protocol, rtt=parameters.extra_rtt, options=Options(cc=cc or None))
-    conditions = Conditions(flows=(rival,)).given(parameters).at(aqm=point["aqm"])
+    conditions = Conditions().given(parameters).at(aqm=point["aqm"])
+    options = conditions.options.at(cc=cc or parameters.cc, own=parameters.own)
+    rival = Flow(protocol=protocol, rtt=parameters.extra_rtt, options=options)
+    conditions = conditions.at(flows=(rival,))
     joining = _HEAD_START + seeds.stream("join").randrange(SECOND)
     row = (
         Testbed(conditions, seeds).run("tcp", Bulk(duration=parameters.duration, start=joining)).row
@@ -67,6 +72,7 @@ def measure(parameters: FairnessParameters, point: Row, seeds: Seeds) -> list[Ro
     return [
         {name: row.get(name) for name in ("status", "reason", "fairness", "queue_delay_s")}
         | {"tcp_bps": ours, "rival_bps": theirs, "share": theirs / (ours + theirs or 1)}
+        | ({"cc": parameters.cc} if parameters.cc else {})
     ]
 
 
@@ -88,8 +94,9 @@ def shares(table: DataFrame) -> plot.Figure:
     found = summary(table)
     rivals = list(found["rival"].unique())
     places = range(len(rivals))
+    cc = table["cc"].iloc[0] if "cc" in table else ""
     figure, panels = plot.panels(
-        "A flow's share of the goodput, against one TCP download with CUBIC",
+        f"A flow's share of the goodput, against one TCP download with {cc.upper() or 'CUBIC'}",
         columns=found["aqm"].nunique(),
         bars=len(rivals) + 1,
         sharey=True,
@@ -100,14 +107,14 @@ def shares(table: DataFrame) -> plot.Figure:
         plot.intervals(axes, places, rows[f"{_SHARE} low"], rows[f"{_SHARE} high"], along="x")
         plot.rule(axes, "An equal share", x=50)
         plot.label(axes, "Share (%)", grid="x", title=_QUEUES[str(aqm)], xlim=(0, 100))
-    panels[0].set_yticks(places, [*map(_label, rivals)])
+    panels[0].set_yticks(places, [_label(rival, cc) for rival in rivals])
     panels[0].invert_yaxis()
     return plot.legend(figure)
 
 
-def _label(rival: str) -> str:
+def _label(rival: str, common: str) -> str:
     protocol, _, cc = rival.partition("+")
-    cc = cc or "bbr" * (protocol == "mctiny")
+    cc = cc or common or "bbr" * (protocol == "mctiny")
     return title(protocol) + f", {cc.upper()}" * bool(cc)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from experiments.attackers import ATTACKS, Bandwidth
+from experiments.attackers import Bandwidth, choose_attack
 from experiments.config import Attacker
 from experiments.config.traffic import BackgroundTraffic
 from experiments.testbed.bench import Bench
@@ -38,5 +38,6 @@ def _stay(bench: Bench, traffic: BackgroundTraffic, join: Callable[[], None]) ->
 
 def _attack(bench: Bench, attacker: Attacker) -> None:
     if attacker.bandwidth:
+        attack = choose_attack(attacker.attack, attacker.read_gap)
         pace = Bandwidth(attacker.bandwidth)
-        bench.attack(ATTACKS[attacker.attack], pace, attacker.cores, addresses=attacker.addresses)
+        bench.attack(attack, pace, attacker.cores, addresses=attacker.addresses)

@@ -175,6 +175,17 @@ def test_a_slow_reader_keeps_a_response_in_memory_and_is_never_idle_enough_to_ev
     assert bed.server.memory.used > 30_000
 
 
+@pytest.mark.parametrize("defences", ["operator", "protocol"])
+def test_a_slow_reader_keeps_its_own_pace_whatever_the_defences(defences):
+    def held(gap):
+        attacker = {"attack": "slow", "bandwidth": "1bit", "read-gap": gap}
+        bed = Testbed(Conditions.of(defences=defences, attacker=parse(Attacker, attacker)))
+        bed.run("tcp", Request(response=100_000, start=5 * SECOND))
+        return bed.server.memory.used
+
+    assert (held("2s") - held("500ms")) / 1448 == pytest.approx(5 / 0.5 - 5 / 2, abs=1)
+
+
 @pytest.mark.parametrize("suite", ["p256", "pq"])
 @pytest.mark.parametrize(
     ("protocol", "own"), [("utls", {}), ("turbotls", {}), ("quic", {"retry": True})]

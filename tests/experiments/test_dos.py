@@ -7,6 +7,7 @@ import pytest
 
 import experiments
 from experiments.config import InputError
+from experiments.report.tables import cells
 from experiments.studies.dos import EXPERIMENT
 from experiments.studies.dos.parameters import DosParameters
 from experiments.studies.dos.probe import Prober
@@ -15,7 +16,7 @@ from experiments.studies.dos.thresholds import cheapest, denies, thresholds
 from protocols.runtime import SECOND
 from protocols.tcp import Limits
 from sim import Profile, Seeds
-from tests.support import measured
+from tests.support import ROOT, measured
 
 PROFILE = Profile.named("default")
 SYN_BITS = 60 * 8
@@ -82,6 +83,17 @@ def test_a_threshold_on_memory_halves_when_sizes_double():
 def test_eviction_turns_an_attack_on_memory_into_a_race():
     assert denies(prober("tls13", "protocol", "stalled").run(10**6))
     assert prober("tls13", "operator", "stalled").run(10**6)["served"] == 12
+
+
+def test_a_slow_reader_that_waits_longer_than_eviction_does_is_evicted():
+    case = Case("tls13", "slow", None, "p256", "operator", 2 * SECOND, 4, 1000, 125, 1.0)
+    paces = (DosParameters(clients=6, operator_read_gap=gap) for gap in ("800ms", "10s"))
+    assert [denies(Prober(each, case, Seeds()).run(10**7)) for each in paces] == [True, False]
+
+
+def test_thresholds_are_shown_to_two_figures():
+    shown = cells(experiments.load(ROOT / "results/paper/dos").summary)["Mbit/s"]
+    assert shown.str.match(r"0\.0\d").any() and not shown.str.match(r"\d{3}\.").any()
 
 
 def test_few_addresses_cannot_fill_more_than_half_the_memory():

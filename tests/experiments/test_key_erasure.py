@@ -12,7 +12,6 @@ from experiments.contenders import NAMES, contender
 from experiments.studies.key_erasure import EXPERIMENT
 from experiments.studies.key_erasure.scene import RSA, TARGETS, Scene
 from experiments.workloads import Contender
-from protocols.crypto.web_pki import CHAINS
 from protocols.runtime import SECOND, Secret
 from sim import Seeds
 from sim.clock import Clock
@@ -31,7 +30,7 @@ def findings(**settings):
 
 
 def scene(protocol, history, seconds):
-    made = Scene(protocol, history, GAP, Seeds(), CHAINS["web"])
+    made = Scene(protocol, history, GAP, Seeds())
     made.run_until(seconds * SECOND)
     return made
 
@@ -66,7 +65,7 @@ def test_a_returning_client_is_read_for_as_long_as_the_servers_secrets_last():
 
 @pytest.mark.parametrize("protocol", [name for name in TARGETS if name != "mctiny"])
 def test_an_open_connection_is_read_from_its_start(protocol):
-    run = Scene(protocol, "open", 20 * SECOND, Seeds(), CHAINS["web"])
+    run = Scene(protocol, "open", 20 * SECOND, Seeds())
     run.run_until(70 * SECOND)
     assert len(run.read_with(run.server.keys.seize())) == len(run.messages) == 8
     other = scene(protocol, "closed", 3)  # the same long-lived keys, and no session
@@ -86,7 +85,7 @@ def test_a_cached_secret_opens_the_next_connection_and_not_the_last(protocol, me
 
 
 def test_kemtls_s_long_term_key_opens_only_a_handshake_that_was_under_way():
-    run = Scene("kemtls", "closed", GAP, Seeds(), CHAINS["web"])
+    run = Scene("kemtls", "closed", GAP, Seeds())
     run.run_until(SECOND // 5)  # the server has sent its certificate
     loot = run.server.keys.seize()
     run.run_until(3 * SECOND)

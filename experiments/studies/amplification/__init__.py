@@ -10,14 +10,14 @@ from typing import Annotated, Literal
 
 from experiments.attackers.defences import DEFENCES, has_switches
 from experiments.config import Conditions, Options
-from experiments.config.keys import Duration, Moment, ServerChain, Several, Size, SuiteName
+from experiments.config.keys import Duration, Moment, Several, Size, SuiteName
 from experiments.config.readers import whole
 from experiments.contenders import NAMES, ProtocolName, contender
 from experiments.experiment import Experiment, Parameters, Row, grid
+from experiments.experiment.terms import Terms
 from experiments.studies.amplification.reflector import Flight, Reflector
 from experiments.studies.amplification.report import amplification, summary
 from experiments.workloads import Service, Unsupported
-from protocols.crypto.web_pki import CHAINS
 from protocols.ip.wire import TCP, UDP, Packet
 from protocols.runtime import SECOND
 from sim import Seeds
@@ -30,14 +30,13 @@ _TRANSPORTS = {"tcp": TCP, "udp": UDP}
 _REQUEST = 100
 
 
-class AmplificationParameters(Parameters):
+class AmplificationParameters(Parameters, Terms):
     protocols: Several[ProtocolName] = NAMES
     suites: Several[SuiteName] = ("p256", "pq")
     defences: Several[Literal["off", "on", "engaged"]] = ("off", "on", "engaged")
     cases: Several[Literal["first", "resumed", "replayed"]] = ("first", "resumed", "replayed")
     response: Size = 100_000
     """The attacker would ask for the largest that the server has."""
-    chain: ServerChain = CHAINS["web"]
     issuers: Annotated[int, whole(0, 10)] | None = None
     """If given, the chain is minimal, under so many authorities."""
     delays: Several[Moment] = (0, 65 * SECOND)
@@ -72,7 +71,7 @@ def _try_each(
     parameters: AmplificationParameters, point: Row, seeds: Seeds, delay: int
 ) -> Iterator[Row]:
     """Each try has a new server. One more gets nothing, to show what it would send anyway."""
-    own = _SETTINGS[point["defences"]]
+    own = {**parameters.own, **_SETTINGS[point["defences"]]}
     resume = point["case"] != "first"
     conditions = Conditions.of(cpu="free", suite=point["asked"], resume=resume, own=own)
     service = Service.draw(seeds.stream("payload"), _REQUEST, parameters.response)

@@ -6,14 +6,13 @@ from pydantic import BeforeValidator, model_validator
 
 from experiments.attackers import ATTACKS
 from experiments.config import InputError
-from experiments.config.attacker import ADDRESSES, Addresses, AttackName
+from experiments.config.attacker import ADDRESSES, READ_GAP, Addresses, AttackName, ReadGap
 from experiments.config.keys import (
     Cores,
     Cpu,
     Delay,
     Memory,
     Rate,
-    ServerChain,
     Several,
     Size,
     SuiteName,
@@ -22,7 +21,7 @@ from experiments.config.readers import number, one_of, quantity, whole
 from experiments.config.units import DURATION
 from experiments.contenders import ProtocolName, contender
 from experiments.experiment import Parameters, Row
-from protocols.crypto.web_pki import CHAINS
+from experiments.experiment.terms import Terms
 from protocols.defences import LEVELS
 from protocols.runtime import MS, SECOND
 from sim import Profile
@@ -49,7 +48,7 @@ def _level(name: object) -> object:
 _Level = Annotated[str, one_of(LEVELS, "level of defences"), BeforeValidator(_level)]
 
 
-class DosParameters(Parameters):
+class DosParameters(Parameters, Terms):
     protocols: Several[ProtocolName] = _PROTOCOLS
     attacks: Several[AttackName] = tuple(ATTACKS)
     defences: Several[_Level] = ("operator", "protocol", "none")
@@ -63,7 +62,6 @@ class DosParameters(Parameters):
     suite: SuiteName = "p256"
     costly_suites: Several[SuiteName] = ("pq",)
     """`costly` meets these too, at the first level of defences."""
-    chain: ServerChain = CHAINS["web"]
     cpu: Cpu = Profile.named("default")
     cores: Cores = 1
     memory: Memory = 256 * 10**6
@@ -73,8 +71,13 @@ class DosParameters(Parameters):
     """The operator's."""
     longest_wait: Annotated[int, quantity(DURATION, "10s", "2h")] = 300 * SECOND
     """How long an attack may build up state before the honest clients come."""
+    response: Size = 1000
+    """What an honest client asks for."""
     download: Size = 100_000
     """What a slow reader asks for."""
+    read_gap: ReadGap = 10 * SECOND
+    operator_read_gap: ReadGap = READ_GAP
+    """A slow reader's pace below `operator`, and there. It is taken to have learnt what works."""
     clients: Annotated[int, whole(3, 1000)] = 24
     patience: Annotated[int, quantity(DURATION, "100ms", "8s")] = 2 * SECOND
     """A client is denied if it has waited this much longer than a quiet server would take."""

@@ -10,7 +10,7 @@ from math import ceil
 
 import simpy
 
-from experiments.attackers import ATTACKS, Attacker, Bandwidth
+from experiments.attackers import Attacker, Bandwidth, choose_attack
 from experiments.config import Conditions
 from experiments.contenders.tcp import PlainTcp
 from experiments.experiment import Row
@@ -27,7 +27,6 @@ from sim import Host, Profile, Seeds
 
 TESTBED = Conditions.of(queue=1000)
 _REQUEST = 100
-_RESPONSE = 1000
 _SCALED_KNOBS = ("syn_queue", "max_connections", "exchange_rate", "udp_buffer")
 _JITTER = 4  # times what a packet takes to send
 _LEAST_QUEUE = 32
@@ -102,9 +101,12 @@ class Target(Testbed):
         self.log = list[Visit]()
         buffers = case.buffers
         keys: Row = {"defences": "protocol" if buffers else case.defences}
+        read_gap = parameters.read_gap
         if case.defences == "operator":
             keys |= {"idle_timeout": parameters.idle_timeout}
-        conditions = TESTBED.given(parameters.at(idle_timeout=None))
+            read_gap = parameters.operator_read_gap
+        self._attack = choose_attack(case.attack, read_gap)
+        conditions = TESTBED.given(parameters.at(idle_timeout=None)).at(own=parameters.own)
         conditions = conditions.at(**keys, suite=case.suite, size_scale=case.size_scale)
         conditions = conditions.scaled(case.scale * more).at(
             memory=parameters.memory // self.shrunk
@@ -116,7 +118,7 @@ class Target(Testbed):
             if limit := getattr(used, name, None):
                 setattr(used, name, round(limit / self.shrunk))
         payload = seeds.stream("payload")
-        self._page = UPLOAD if buffers else Service.draw(payload, _REQUEST, _RESPONSE)
+        self._page = UPLOAD if buffers else Service.draw(payload, _REQUEST, parameters.response)
         service = self._page
         if case.attack == "slow" and not buffers:
             file = Service.draw(payload, _REQUEST, parameters.download)
@@ -151,7 +153,7 @@ class Target(Testbed):
         """Returns once the attack has begun."""
         case = self._case
         attacker = self.attack(
-            ATTACKS[case.attack],
+            self._attack,
             Bandwidth(bandwidth),
             cores,
             addresses=self._addresses,

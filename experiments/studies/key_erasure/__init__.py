@@ -9,22 +9,21 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from experiments.config import InputError
-from experiments.config.keys import Duration, ServerChain, Several
+from experiments.config.keys import Duration, Several
 from experiments.config.readers import one_of, quantity
 from experiments.config.units import DURATION
 from experiments.experiment import Experiment, Parameters, Row, grid
+from experiments.experiment.terms import Terms
 from experiments.studies.key_erasure.report import HISTORIES, reach, summary
 from experiments.studies.key_erasure.scene import TARGETS, Scene
-from protocols.crypto.web_pki import CHAINS
 from protocols.runtime import SECOND
 from sim import Seeds
 
 
-class ErasureParameters(Parameters):
+class ErasureParameters(Parameters, Terms):
     protocols: Several[Annotated[str, one_of(TARGETS, "protocol")]] = tuple(TARGETS)
     histories: Several[Annotated[str, one_of(HISTORIES, "history")]] = tuple(HISTORIES)
     duration: Duration = 3600 * SECOND
-    chain: ServerChain = CHAINS["web"]
     step: Annotated[int, quantity(DURATION, "10s", "1h")] = 60 * SECOND
     """Between seizures. Each is a second before a multiple of this, when old keys are due.
 
@@ -51,7 +50,7 @@ def measure(parameters: ErasureParameters, point: Row, seeds: Seeds) -> list[Row
     if (point["protocol"], history) == ("mctiny", "open"):
         return [{}]  # its connection ends with its one response
     gap = parameters.message if history == "open" else parameters.return_gap
-    scene = Scene(point["protocol"], history, gap, seeds, parameters.chain)
+    scene = Scene(point["protocol"], history, gap, seeds, parameters)
     end = parameters.duration - SECOND
     times = (3 * SECOND, *range(parameters.step - SECOND, end, parameters.step), end)
     rows = [_seize(scene, time) for time in times]

@@ -15,10 +15,9 @@ from experiments.attackers.thieves import (
 from experiments.attackers.thieves.recording import Loot
 from experiments.config import Conditions
 from experiments.contenders.tls12 import Tls12Rsa
+from experiments.experiment.terms import Terms
 from experiments.testbed import Testbed
 from experiments.workloads import Process, Service
-from protocols.crypto.chains import Chain
-from protocols.crypto.web_pki import CHAINS
 from protocols.runtime import Machine
 from protocols.streams import StreamProtocol, Transport
 from sim import Seeds
@@ -53,12 +52,12 @@ class Scene(Testbed):
     """
 
     def __init__(
-        self, protocol: str, history: str, gap: int, seeds: Seeds, chain: Chain = CHAINS["web"]
+        self, protocol: str, history: str, gap: int, seeds: Seeds, terms: Terms = Terms()
     ) -> None:
         resume = history in ("cached", "returning")
         # An operator's idle time-out would erase keys before the protocol's own rules did.
-        conditions = Conditions.of(cpu="free", chain=chain, resume=resume, defences="protocol")
-        super().__init__(conditions, seeds)
+        conditions = Conditions.of(cpu="free", resume=resume, defences="protocol", own=terms.own)
+        super().__init__(conditions.given(terms), seeds)
         self._thief = TARGETS[protocol]
         self._capture = self.capture()
         self.messages: dict[bytes, int] = {}

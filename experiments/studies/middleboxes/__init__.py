@@ -7,15 +7,15 @@ with none. A resumed client's earlier connection met the box too.
 from typing import Annotated
 
 from experiments.config import Conditions, InputError
-from experiments.config.keys import Cpu, Duration, ServerChain, Several, Size, State, Trials
+from experiments.config.keys import Cpu, Duration, Several, Size, State, Trials
 from experiments.config.readers import one_of
 from experiments.contenders import NAMES
 from experiments.experiment import Experiment, PathParameters, Row, grid
+from experiments.experiment.terms import Terms
 from experiments.studies.middleboxes.report import NO_BOX, matrix, summary
 from experiments.testbed import Testbed
 from experiments.workloads import Request
 from netmodels.middleboxes import MIDDLEBOXES
-from protocols.crypto.web_pki import CHAINS
 from protocols.runtime import SECOND
 from sim import Profile, Seeds
 
@@ -29,7 +29,7 @@ _PROTOCOLS = tuple(
 _BY_CHANCE = ("attacker-alter",)
 
 
-class MiddleboxParameters(PathParameters):
+class MiddleboxParameters(PathParameters, Terms):
     protocols: Several[Annotated[str, one_of(_PROTOCOLS, "protocol")]] = _PROTOCOLS
     middleboxes: Several[Annotated[str, one_of(MIDDLEBOXES, "middlebox")]] = tuple(MIDDLEBOXES)
     """One at a time."""
@@ -41,7 +41,6 @@ class MiddleboxParameters(PathParameters):
     """Through a box, or on a path, that acts at random. The others need one."""
     timeout: Duration = 120 * SECOND
     cpu: Cpu = Profile.named("default")
-    chain: ServerChain = CHAINS["web"]
 
 
 def points(parameters: MiddleboxParameters) -> list[Row]:
@@ -62,7 +61,8 @@ def points(parameters: MiddleboxParameters) -> list[Row]:
 
 def measure(parameters: MiddleboxParameters, point: Row, seeds: Seeds) -> list[Row]:
     name, own = _VARIANTS.get(point["protocol"], (point["protocol"], {}))
-    bed = Testbed(Conditions().given(parameters).at(middleboxes=point["middlebox"], own=own), seeds)
+    conditions = Conditions.of(own=parameters.own | own).given(parameters)
+    bed = Testbed(conditions.at(middleboxes=point["middlebox"]), seeds)
     keys = parameters.model_dump(include={"request", "response", "timeout"})
     outcome = bed.run(name, Request(state=point["state"], **keys))
     trips = outcome.complete_s and round(outcome.complete_s * SECOND / bed.network.path.rtt, 3)

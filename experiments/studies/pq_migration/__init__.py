@@ -15,7 +15,6 @@ from experiments.config.keys import (
     Cpu,
     Delay,
     InitialWindow,
-    ServerChain,
     Several,
     Share,
     SuiteName,
@@ -25,10 +24,10 @@ from experiments.config.readers import one_of, usable, whole
 from experiments.config.units import DURATION
 from experiments.contenders.tls import Tls13
 from experiments.experiment import Experiment, Parameters, Row, grid
+from experiments.experiment.terms import Terms
 from experiments.studies.pq_migration.report import DEEP_QUEUE, MCTINY, lossy, steps, summary
 from experiments.testbed import Testbed
 from experiments.workloads import Request, Service
-from protocols.crypto.web_pki import CHAINS
 from protocols.runtime import MS, SECOND
 from sim import Network, Profile, Seeds
 
@@ -38,7 +37,7 @@ _LADDERS = {"mlkem768+p256": range(1, 100), "mlkem768+mldsa44": range(10, 32)}
 _REQUEST = Request(response=100)
 
 
-class MigrationParameters(Parameters):
+class MigrationParameters(Parameters, Terms):
     protocols: Several[Annotated[str, one_of(_PROTOCOLS, "protocol")]] = _PROTOCOLS
     suites: Several[SuiteName] = (
         "p256",
@@ -48,7 +47,6 @@ class MigrationParameters(Parameters):
         "mlkem1024+mldsa87",
         "mlkem512+slhdsa128f",
     )
-    chain: ServerChain = CHAINS["web"]
     cc: Controller = "cubic"
     initial_window: InitialWindow = 10
     cpu: Cpu = Profile.named("default")
@@ -83,7 +81,7 @@ def points(parameters: MigrationParameters) -> list[Row]:
 
 def measure(parameters: MigrationParameters, point: Row, seeds: Seeds) -> list[Row]:
     protocol = point["protocol"]
-    conditions = Conditions().given(parameters)
+    conditions = Conditions.of(own=parameters.own).given(parameters)
     trials = 1
     if point["part"] == "curve":
         conditions = conditions.at(issuers=point["issuers"], cpu="free")
