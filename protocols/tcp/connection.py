@@ -41,6 +41,8 @@ class Connection:
         self.handshake = Handshake(self)
         self.on_progress: Callable[[Connection], None] | None = None
         """Is called when data arrives, or some is acknowledged."""
+        self.framed = False
+        """Set by an extension that encrypts above TCP, and fills the send queue itself."""
         self._on_state = on_state
         self._timer = self.runtime.timer(self._on_linger_over)
         self._idle_timer = self.runtime.timer(self._check_idle)
@@ -52,6 +54,8 @@ class Connection:
         self.application = extension.attach(self, application) if extension else application
 
     def write(self, data: bytes, on_send: OnSend = None) -> None:
+        if self.framed:
+            raise RuntimeError("write to the transport that connection_made gives, which encrypts")
         if not (self.sender.closing or self._lost):
             self.sender.queue.push(data, on_send)
             self.flush()

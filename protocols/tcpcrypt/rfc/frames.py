@@ -84,7 +84,7 @@ class Frames(Layer):
 
     def __init__(self, connection: Connection, application: StreamProtocol) -> None:
         super().__init__(application)
-        self.transport = connection
+        self.transport = self._connection = connection
         self._runtime = connection.runtime
         self._on_init: Callable[[bytes], None] | None = None
         self._magic = b""
@@ -92,19 +92,18 @@ class Frames(Layer):
         self._sent = self._received = 0  # the Init messages' sizes
         self._outgoing: Direction | None = None
         self._incoming: Direction | None = None
-        self._plain = True
 
     def send_init(self, message: bytes) -> None:
         self._sent = len(message)
-        self.transport.write(message)
+        self._send(message)
 
     def expect_init(self, magic: bytes, on_init: Callable[[bytes], None]) -> None:
-        self._plain = False
+        self._connection.framed = True
         self._magic = magic
         self._on_init = on_init
 
     def start(self, cipher: Cipher, role: Role, master: bytes) -> None:
-        self._plain = False
+        self._connection.framed = True
         self._outgoing = Direction(self._runtime, cipher, role, master, self._sent)
         self._incoming = Direction(self._runtime, cipher, role.peer, master, self._received)
 
@@ -112,25 +111,25 @@ class Frames(Layer):
         """§3.8 allows one empty rekeying frame that the peer has not answered."""
         ours, theirs = self._outgoing, self._incoming
         if ours and theirs and ours.generation <= theirs.generation:
-            self.transport.write(ours.seal(b"", REKEY))
+            self._send(ours.seal(b"", REKEY))
 
     def write(self, data: bytes, on_send: OnSend = None) -> None:
-        if self._plain:
+        if not self._connection.framed:
             self.transport.write(data, on_send)
             return
         for index, piece in enumerate(split(data, _MOST_DATA)):
             if self._outgoing:
-                self.transport.write(self._outgoing.seal(piece), None if index else on_send)
+                self._send(self._outgoing.seal(piece), None if index else on_send)
 
     def close(self) -> None:
         if outgoing := self._outgoing:
             self._outgoing = None
-            self.transport.write(outgoing.seal(b"", flags=FIN))
+            self._send(outgoing.seal(b"", flags=FIN))
             outgoing.erase()
         self.transport.close()
 
     def data_received(self, data: bytes) -> None:
-        if self._plain:
+        if not self._connection.framed:
             self.application.data_received(data)
             return
         self._buffer += data
@@ -150,7 +149,7 @@ class Frames(Layer):
             self._runtime.memory.release(self)
 
     def eof_received(self) -> None:
-        if self._plain:
+        if not self._connection.framed:
             self.application.eof_received()
         elif self._on_init or self._incoming:  # §3.7
             self._runtime.counters["tcpcrypt: FIN without FINp"] += 1
@@ -163,6 +162,11 @@ class Frames(Layer):
         self._buffer.clear()
         self._runtime.memory.release(self)
         super().connection_lost(error)
+
+    def _send(self, data: bytes, on_send: OnSend = None) -> None:
+        if not self._connection.sender.closing:
+            self._connection.sender.queue.push(data, on_send)
+            self._connection.flush()
 
     def _read_init(self, on_init: Callable[[bytes], None]) -> None:
         if len(self._buffer) >= wire.INIT_HEADER:

@@ -247,10 +247,21 @@ def test_a_forged_fin_is_an_error_and_not_the_end_of_the_stream(keep):
 def test_bytes_after_the_last_frame_are_an_error():
     talk = Talk(ends=RFC)
     talk.answerer.eof_received = lambda: None
-    talk.connection.close = lambda: talk.connection.write(b"more")
+    talk.connection.close = lambda: None
     talk.asker.transport.close()
+    talk.connection.sender.queue.push(b"more", None)
+    talk.connection.flush()
     talk.run(1)
     assert "bytes after FINp" in str(talk.answerer.error) and talk.answerer.data == REQUEST
+
+
+@pytest.mark.parametrize("seconds", [0.12, 1], ids=["during the exchange", "after it"])
+def test_a_write_beneath_the_frames_is_refused_and_not_sent_in_the_clear(seconds):
+    talk = Talk(ends=RFC, seconds=seconds)
+    with pytest.raises(RuntimeError, match="connection_made"):
+        talk.connection.write(REQUEST)
+    talk.run(1)
+    talk.assert_encrypted()
 
 
 def test_one_half_goes_on_after_the_other_has_ended():
