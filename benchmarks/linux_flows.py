@@ -2,6 +2,11 @@
 
 On Linux the senders, the shaper and the queue are the kernel's, in a namespace of its own, and only
 the delay is simulated. It needs root. A queue that the kernel lacks is skipped.
+
+Two downloads share 4 Mbit/s and a queue of 50 packets, and are measured from 10 s to 40 s.
+`--recorded benchmarks/linux_flows.jsonl` compares with two kernels. Its Linux 7.3 had no CoDel, and
+ran on a busy machine. Debian's 6.12 ran in QEMU with `-icount shift=0,sleep=off`, so that load
+could not move its clock.
 """
 
 import argparse

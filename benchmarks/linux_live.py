@@ -2,6 +2,16 @@
 
 The recorded cases of the `linux-tcp` experiment could be fitted; these cannot. It needs root and a
 quiet machine. The kernel talks to itself, in a namespace of its own, across a simulated link.
+
+A case draws a path, a size, a controller, drops, lost SYN-ACKs, cookies and no SACK. It is timed
+three times on the kernel, and once in the simulator. The link must wake on time, so the manual's
+figures are from a run at real-time priority.
+
+Of cases 300 to 399, five without a lost SYN-ACK are near no run. In four a full queue drops other
+packets, and without SACK each one more or less is a round trip. In the fifth Linux waits for a
+timeout after a tail loss probe, probably because RACK ignores an ACK that came faster than the
+least round trip. Other cases can miss where a fraction of a millisecond ends slow start a round
+earlier or later.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""Our TCP against the timings of Linux's in linux_tcp.csv. docs/tcp.md says how they were taken."""
+"""Our TCP against the timings of Linux's in linux_tcp.csv.
+
+They were recorded on Linux 7.3 (HZ=250), between two network namespaces joined by a user-space
+link. A time is the median of 3 runs, from connect() to the last byte of the response to a request
+of 100 bytes. A goodput is the median of 6 seeds, over 20 s with random loss of the server's data.
+"""
 
 from math import ceil
 from pathlib import Path

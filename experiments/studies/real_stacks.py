@@ -1,4 +1,10 @@
-"""Our TLS 1.3 and QUIC against the timings of real ones. docs/protocols/quic.md has the method."""
+"""Our TLS 1.3 and QUIC against the timings of real ones, in real_stacks.csv.
+
+They are of OpenSSL 3.6.5 on Linux's TCP, quic-go and quinn, each with its defaults, on the link of
+`linux_tcp.py`. A new client connects to a known address, sends 100 bytes and reads 1 to 400 kB. A
+third of the cases drop the first packet of one direction. Each was run three times. Where those
+runs disagree and ours is near the fastest, its mark lies below the figure's band.
+"""
 
 import csv
 from dataclasses import dataclass

@@ -1,6 +1,10 @@
 """How a call sounds (Minion §8.2): speech through Speex, scored by wideband PESQ (ITU-T P.862.2).
 
 It needs libspeex, the `pesq` package and a recording. The first two are loaded only when used.
+
+Speex codes in ultra-wideband mode at its best quality, and conceals each frame that is not played.
+Its frames have 110 bytes whatever the size on the wire: only their timing reaches the decoder. PESQ
+compares at 16 kHz with the same call decoded whole, so the best score is 4.64.
 """
 
 import ctypes

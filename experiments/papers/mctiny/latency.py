@@ -2,6 +2,10 @@
 
 Beside it is the time to upload the same megabyte by TCP with BBR, and have a short answer. A lost
 reply costs McTiny a whole query, where TCP's next ACK covers for a lost one.
+
+So 20% each way leaves 36% of the queries unanswered. BBR probes at only 1.25 times its estimate of
+the bandwidth: once over a fifth is lost, even a probe delivers less than the estimate, which then
+sinks to a few packets a round trip.
 """
 
 from pandas import DataFrame

@@ -2,6 +2,8 @@
 
 TCP's server sends 1 MiB to a client that closes when it has all. McTiny's client sends its key.
 Bytes include Ethernet's.
+
+Our TCP's client acknowledges each segment. The paper's sent 430 ACKs to CUBIC, and 590 to BBR.
 """
 
 from functools import partial

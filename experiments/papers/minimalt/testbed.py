@@ -27,7 +27,9 @@ _LAN_DELAY = LINUX.path.build().up.delay
 _ACCEPT = {"minimalt": "ethos.accept", "tls12": "openssl.accept"}
 # Calibrated: MinimaLT's 1.03 ms in Figure 6d. It cannot be CPU time, since Table 2's server spends
 # 54 µs on such a connection. The paper gives no cause. We suppose that each packet crosses another
-# Xen domain, and make it a delay each way, in place of Linux's wake-up.
+# Xen domain, and make it a delay each way, in place of Linux's wake-up. As a wake-up it would
+# overlap the next connection's key exchanges, and a full connection would take no longer than an
+# abbreviated one. So the paper's 1.32 ms for a full one chose this model, and is no evidence.
 _ETHOS_DELAY = 418 * US
 
 

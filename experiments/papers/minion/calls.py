@@ -1,4 +1,8 @@
-"""What the experiments of §8.2 share: a call against downloads, and the protocols that carry it."""
+"""What the experiments of §8.2 share: a call against downloads, and the protocols that carry it.
+
+A frame has 640 bytes, which is the paper's 256 kbit/s, and travels the way that the downloads do.
+It is an unordered message where the protocol has those, and on a stream it follows its length.
+"""
 
 from collections.abc import Iterable
 from functools import partial

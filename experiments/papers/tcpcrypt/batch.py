@@ -1,6 +1,9 @@
 """The slides' "Signing a batch of session IDs" and "Batch signing does not add additional latency".
 
 New clients arrive at Poisson times, each with a CPU of its own. At a load of 0 there is one client.
+
+A rate spans the first arrival to the last answer, so a short run understates it, even where the
+server keeps up. `tcpcrypt-rates` has the steady rates.
 """
 
 from itertools import pairwise
