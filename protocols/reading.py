@@ -12,7 +12,7 @@ The log is the experimenter's. No host reads it, and no thief finds it in a key 
 
 @dataclass(frozen=True)
 class Reading:
-    """docs/packets.md says what each field is in each protocol."""
+    """docs/tracing.md says what each field is in each protocol."""
 
     packet: str
     seq: int | None = None

@@ -1,5 +1,6 @@
 """What tests share: a small network, an application that records, and others' test files."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -38,15 +39,19 @@ class Stubborn(Tls13):
 
 
 def shared(name):
-    """A file of other people's, from beside the checkout."""
-    path = ROOT.parent / "shared" / name
+    """A file of other people's, which is not distributed. The test is skipped without it."""
+    path = FilePath(os.environ.get("FIRSTFLIGHT_TEST_FILES", ROOT.parent / "shared"), name)
     if not path.exists():
-        pytest.skip(f"{name} is not beside the checkout")
+        pytest.skip(f"{name} is absent: see docs/testing.md")
     return path
 
 
-def save_examples(folder, pages=(ROOT / "README.md", *(ROOT / "docs").glob("*.md"))):
-    """Each block of the docs that has a file's name in bold above it."""
+def save_examples(folder, pages=None):
+    """Each block that has a file's name in bold above it: by default the docs', and examples/."""
+    if pages is None:
+        pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+        for file in (ROOT / "examples").glob("[a-z]*.*"):
+            shutil.copy(file, folder)
     for page in pages:
         blocks = re.findall(r"(?s)\*\*([\w.]+)\*\*\n```\w+\n(.*?)```", page.read_text("utf-8"))
         for name, text in blocks:

@@ -44,6 +44,19 @@ def test_every_link_and_experiment_exists():
     assert set(re.findall(r"firstflight run ([a-z][\w-]+)[\s`]", TEXT)) <= EXPERIMENTS.keys()
 
 
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_every_anchor_exists(page):
+    links = re.findall(r"\]\(([^)#:]*)#([^)]+)\)", page.read_text("utf-8"))
+    assert [(f, a) for f, a in links if a not in anchors(page.parent / (f or page.name))] == []
+
+
 def test_every_protocol_s_option_is_described():
     options = {key for name in NAMES for key in contender(name).knobs}
     assert [key for key in options if f"`{key}" not in TEXT.replace("-", "_")] == []

@@ -1,7 +1,6 @@
 """HAR files, in the forms that browsers and tools save."""
 
 import json
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -11,8 +10,8 @@ import experiments
 from experiments.config import InputError, parse
 from experiments.workloads import Page, har
 from experiments.workloads.pages import Resource
+from tests.support import shared
 
-SHARED = Path(__file__).resolve().parents[3] / "shared" / "pages"
 SECRET = "xyzzy"
 
 
@@ -264,19 +263,19 @@ def test_no_name_cookie_or_header_reaches_what_is_stored(tmp_path):
     assert SECRET not in repr(Page(file=str(file)).file.pages)
 
 
-@pytest.mark.skipif(not SHARED.exists(), reason="others' HAR files are not distributed")
 @pytest.mark.parametrize(
     ("name", "objects", "hosts", "chain"),
     [("firefox-http2", 10, 2, 1), ("many-objects", 38, 6, 5), ("redirects", 22, 3, 3)],
 )
 def test_files_that_browsers_saved(name, objects, hosts, chain):
-    (page,) = har.read(SHARED / f"{name}.har")
+    (page,) = har.read(shared(f"pages/{name}.har"))
     assert (len(page), len({each.host for each in page})) == (objects, hosts)
     assert [each.parent for each in page[: chain + 1]] == [None, *range(chain)]
 
 
-@pytest.mark.skipif(not SHARED.exists(), reason="others' HAR files are not distributed")
 def test_one_page_has_the_same_sizes_from_two_browsers():
-    (chrome,), (firefox,) = (har.read(SHARED / f"{n}-http2.har") for n in ("chrome", "firefox"))
+    (chrome,), (firefox,) = (
+        har.read(shared(f"pages/{n}-http2.har")) for n in ("chrome", "firefox")
+    )
     sizes = [sum(each.size for each in page[:10]) for page in (chrome, firefox)]  # less an icon
     assert sizes[0] == pytest.approx(sizes[1], rel=0.06)

@@ -1,4 +1,4 @@
-"""The protocol over UDP in docs/plugins.md."""
+"""The protocol over UDP in examples/rudp.py."""
 
 import re
 
