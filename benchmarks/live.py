@@ -3,6 +3,9 @@
 The simulator's CPU is free here, so a live time should exceed its by no more than the CPU time that
 the live processes used meanwhile. It needs Linux's /proc, the `openssl` command and an idle
 machine: the time that a process waits for a core is shown, and not allowed for.
+
+That allowance is generous to McTiny at 10 Mbit/s, whose work overlaps its waiting. TurboTLS saves a
+round trip, less the time that the proxies and the padded requests take.
 """
 
 import re

@@ -57,7 +57,10 @@ __all__ = [
 
 
 def network(seeds: Seeds = Seeds(), **options: Any) -> Network:
-    """One with no hosts yet, from those of `compare`'s options that describe a path or a CPU."""
+    """One with no hosts yet, from those of `compare`'s options that describe a path or a CPU.
+
+    It has `add_client()`, `add_server()` and `clock`, a simpy environment that counts nanoseconds.
+    """
     path, machine = parse_flags(options, Path, Machine)
     return Testbed(Conditions(path=path, machine=machine), seeds).network
 
@@ -69,7 +72,7 @@ def trial(name: str, seeds: Seeds = Seeds(), **options: Any) -> list[Row]:
 
 
 def protocol(name: str, seeds: Seeds = Seeds(), **options: Any) -> Contender:
-    """One to serve and connect, from the keys of `[options]`, and `option`."""
+    """One to `serve`, `prepare` and `connect`, from the keys of `[options]`, and `option`."""
     name = choose_protocol(name)
     (own,) = read_options([name], own_options(options.pop(OWN, None)))
     (common,) = parse_flags(options, Options)

@@ -31,7 +31,7 @@ PATHS: dict[str, tuple[Path, str]] = {
     "lan": (duplex(200 * US, _GBIT, _GBIT, _ETHERNET), "Gigabit Ethernet"),
     "home-broadband": (duplex(20 * MS, 50 * _MBIT, 10 * _MBIT), "A cable or VDSL line"),
     # The rates and the 2 ms of a hop are those of "Wi-Fi" in Firefox's network throttling. We add
-    # the 20 ms of the line behind it, and the jitter.
+    # the 20 ms of the line behind it, and the jitter. There is no contention, aggregation or retry.
     "wifi": (duplex(22 * MS, 30 * _MBIT, 15 * _MBIT, jitter=2 * MS), "With up to 2 ms of jitter"),
     "lte": (duplex(50 * MS, 20 * _MBIT, 5 * _MBIT, jitter=5 * MS), "With up to 5 ms of jitter"),
     "satellite": (duplex(600 * MS, 25 * _MBIT, 3 * _MBIT), "Geostationary"),

@@ -2,6 +2,10 @@
 
 Each server enters its connections in its host's `ConnectionTable`, which does all that an operator
 adds. It has two timers however many there are, and every operation takes constant time.
+
+A server asks `admits` and `make_room` before it accepts, and then calls `add`, `prove`, `touch` and
+at last `remove`. Pings, window probes and puzzles are no progress. MinimaLT's handshake ends when
+its address is proved.
 """
 
 from collections import Counter, OrderedDict

@@ -3,6 +3,9 @@
 That needs no flow control, so it works on any protocol. The server holds the rest of the response
 for a connection that makes progress just often enough to be kept. How often that is, the attacker
 must be told: it cannot see the server's defences.
+
+It pays for its client's acknowledgments of repeats, and for its retries when it is refused. Those
+cost most on MinimaLT.
 """
 
 from collections import deque

@@ -1,4 +1,15 @@
-"""A CPU profile of this machine. docs/model.md gives the method."""
+"""A CPU profile of this machine. It counts only the CPU time of native code.
+
+`openssl speed` times ciphers, hashes, MACs and finite-field Diffie-Hellman, for a second each, and
+from its version 3.5 ML-KEM-512 and SLH-DSA. Calls into `cryptography` and libsodium time the other
+public-key operations, secretbox and the parsing of a certificate. Minion's scan and COBS are priced
+by C loops of the same kind: `memchr`, and a table look-up for each byte. System calls on loopback
+time a packet and a TCP connection.
+
+HQC and McEliece are not timed, and `pqcrypto` sets no price in `default`, since its builds are
+portable C. `cryptography` makes an ML-KEM key in about twice the time of `openssl speed`, so
+ML-KEM-512's key generation is cheap beside that of the other two.
+"""
 
 import json
 import os

@@ -56,7 +56,10 @@ class HostileTrial:
 
 
 def draw(protocol: str, random: Random) -> HostileTrial:
-    """Half are passable. The rest have heavy loss, long outages or middleboxes."""
+    """Half are passable. The rest have heavy loss, long outages or middleboxes.
+
+    A passable path has a few percent of loss, an outage of up to 1 s, and no middlebox.
+    """
     passable = random.random() < 0.5
     ipv6 = random.random() < 0.3
     rtt = random.choice((1, 10, 40, 100, 300)) * MS

@@ -2,6 +2,8 @@
 
 The simulator says what each step of the path waited for. Here, each crossing of the path's
 propagation delay is put down to the reason that it was needed.
+
+Where a page's connections wait behind one another on a link, the path passes from one to the next.
 """
 
 from bisect import bisect_left

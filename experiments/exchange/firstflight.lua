@@ -3,6 +3,14 @@
 --   tshark -X lua_script:firstflight.lua -r minimalt.pcapng
 --
 -- They show what an eavesdropper can read. `firstflight trace` shows what MinimaLT's boxes hold.
+-- McTiny's rows, columns and batches count from 1, as in its paper. A stream to TurboTLS's port with
+-- no marker is read as TLS; one that joins a handshake from UDP stays encrypted. The script also
+-- keeps Wireshark from guessing at plain TCP, tcpcrypt and background flows, and sets
+-- tcp.reassemble_out_of_order, which TLS needs under loss.
+--
+-- It was tested with Wireshark 4.0. As root, that ignores -X if its init.lua turns
+-- run_user_scripts_when_superuser off. Where a path both repeats and reorders QUIC's handshake, it
+-- can call a good certificate malformed.
 
 local udp_ports = DissectorTable.get("udp.port")
 local tcp_ports = DissectorTable.get("tcp.port")

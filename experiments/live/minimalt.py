@@ -2,6 +2,11 @@
 
 The server is its own directory. So a client that has its long-term key gets each ephemeral key by
 T1 (§5.1), and needs no name service and no authority.
+
+The tunnel has selective acknowledgments, and follows a NAT's new port. The proof of an address is
+renewed every 5 s, and one that a client is seen to leave gets nothing more. A client whose clock is
+behind refuses a new server until it has caught up. A slow reader may hold a window of 4 MiB before
+it slows its sender.
 """
 
 import signal

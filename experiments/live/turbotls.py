@@ -1,4 +1,8 @@
-"""TurboTLS's two proxies (§5.1), with what a real network and Python's own pace ask of them."""
+"""TurboTLS's two proxies (§5.1), with what a real network and Python's own pace ask of them.
+
+The client's proxy waits for the UDP flight 1.25 times as long as the last answer took, or 500 ms at
+first, and then for `--wait`.
+"""
 
 import socket
 from collections.abc import Callable

@@ -3,6 +3,15 @@
 Each object depends on one that began before it, so there is no cycle: the redirect that led to it,
 or else its `_initiator`, or else the document, script or style sheet that ended last before it
 began, or else the page's document.
+
+Entries are sorted by their start and grouped by `pageref`. One without it joins the page of the
+entry before, so a proxy's log is one page. Cached, blocked and unanswered requests, WebSockets, and
+`data:` and `blob:` URLs are left out.
+
+A body's size is `bodySize`, or else `_transferSize` less the headers; or `Content-Length`, if that
+is less or they are missing. Without any, or where `bodySize` only repeats `content.size`, it is
+`content.size` less `compression`, or else the length of the saved content. A 304 has no body, and a
+POST uploads its own.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""A user's CSV of page, object and size."""
+"""A user's CSV of page, object and size.
+
+An object that is listed twice is fetched twice. Sizes have no thousands separators. Other columns,
+a title above the header, empty rows, spaces and letter case do not matter.
+"""
 
 import csv
 import re

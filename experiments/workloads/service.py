@@ -13,7 +13,7 @@ _WRITE_SIZE = 1 << 16
 
 @dataclass(frozen=True)
 class Service:
-    """The server's application: it has one response, for one request."""
+    """The server's application: one response to one request. If that is empty, it speaks first."""
 
     request: bytes
     response: bytes

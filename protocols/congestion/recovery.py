@@ -61,6 +61,10 @@ class Recovery(Generic[P]):
     """Call `send` when there is new data, and after `on_ack`.
 
     With `handshake`, its first packets are the first on the path, as TCP's SYN is.
+
+    Give `selective=False` where acknowledgments are only cumulative, and then call
+    `on_duplicate_ack` too. Call `stop` at the end. `controller.cwnd` counts packets of
+    `packet_size` bytes.
     """
 
     _flight_type: type[Flight[Any]] = Flight

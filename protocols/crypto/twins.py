@@ -1,4 +1,9 @@
-"""The shape of a real chain, from its certificates: enough to issue a twin without its keys."""
+"""The shape of a real chain, from its certificates: enough to issue a twin without its keys.
+
+A twin has the root only if the real chain was sent with it. The real signatures and dates are not
+checked, and the hash is not copied: a twin signs with its algorithm's usual one. KEMTLS, whose leaf
+has a KEM's key, takes the algorithm of the leaf's issuer.
+"""
 
 from collections.abc import Sequence
 

@@ -3,6 +3,8 @@
 Their sizes are the 5th, 50th and 95th percentiles in draft-ietf-tls-cert-abridge: 2,308, 4,032 and
 5,609 bytes. The median leaf there has 1,664. The extensions are those that the CA/Browser Forum's
 Baseline Requirements call for (§7.1.2).
+
+Our authorities' names and extensions are more alike than real ones, so long chains compress better.
 """
 
 from base64 import b32encode

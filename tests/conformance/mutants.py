@@ -2,6 +2,8 @@
 
 The tests must notice each fault. Where a paper makes a claim about it, so must the scorecard. The
 exit status is 1 if either did not. Words choose among the faults.
+
+A claim that already differs cannot show a fault: tcpcrypt without resumption fails only the tests.
 """
 
 import json
