@@ -1,6 +1,7 @@
 """Competing flows, each between hosts of its own, and how they shared the path."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -93,8 +94,12 @@ class Flows:
         return 8 * (meter.received - meter.before) * SECOND / time if time > 0 else None
 
     def _visit(self, near: Host, timeout: int) -> Process[None]:
+        """It has a copy of the adapter, so that its fallback is not the measured client's."""
         bench = self._bench
-        yield from visit_repeatedly(near, bench.prepare(near), bench.service, timeout, [])
+        own = copy(bench.contender)
+        own.prepare(near, bench.server.address)
+        connect = partial(own.connect, near, bench.server.address)
+        yield from visit_repeatedly(near, connect, bench.service, timeout, [])
 
     def _transfer(self, meter: Meter, near: Host, far: Host) -> Process[None]:
         """The client connects whichever way the bytes go, so that a NAT lets it."""

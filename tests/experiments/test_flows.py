@@ -94,3 +94,12 @@ def test_the_table_shows_troubles_only_where_there_are_some(command):
     assert "drops" not in command("compare tcp")
     header = command("compare tcp --queue 2 --response 100kB").splitlines()[3]
     assert "drops" in header and "missions" in header
+
+
+def test_another_client_s_fallback_is_not_the_measured_one_s():
+    """TurboTLS takes two round trips, and at least three once it has fallen back."""
+    others = {"flows": [{"kind": "clients", "count": 5}], "start": "1s"}
+    table = experiments.compare("turbotls", loss="2%", trials=4, **others)
+    is_quick = table["complete_s"] < 0.25
+    assert is_quick.any() and table.loc[is_quick, "fallback"].isna().all()
+    assert table["fallback"].notna().any()
