@@ -1,4 +1,8 @@
-"""A KEM for the protocols on TLS. hqc.toml has its costs."""
+"""A KEM for the protocols on TLS. hqc.toml has its costs.
+
+This one ignores its seed, so times repeat only with a signature of fixed length, such as it gets by
+default.
+"""
 
 from pqcrypto.kem import hqc_128
 
