@@ -39,6 +39,7 @@ BULK = (
     "mctiny",
     "quic",
 )
+MINIMAL = Conditions.of(chain="minimal")
 _trials = count()
 
 
@@ -87,8 +88,8 @@ def timed(work: Callable[[], object], times: int = 1) -> float:
 def requests() -> None:
     runs: dict[str, Callable[[], object]] = {
         "OpenSSL's handshake": partial(openssl_handshake, openssl_contexts()),
-        "tls13, 100 B response": partial(request, "tls13", 100),
-        "tls13, 14 kB response": partial(request, "tls13", 14_000),
+        "tls13, 100 B response": partial(request, "tls13", 100, MINIMAL),
+        "tls13, 14 kB response": partial(request, "tls13", 14_000, MINIMAL),
         "tcp, 14 kB response": partial(request, "tcp", 14_000),
     }
     times = race({name: partial(timed, run, BATCH) for name, run in runs.items()}, ROUNDS)

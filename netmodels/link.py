@@ -10,6 +10,8 @@ from netmodels.queues import DropTail
 from netmodels.trace import Trace
 from protocols.runtime import SECOND
 
+_BYTE_SECONDS = 8 * SECOND
+
 
 @dataclass(frozen=True)
 class Link:
@@ -36,7 +38,7 @@ class Link:
         rate = self.rate
         if isinstance(rate, Trace):
             return rate.player(origin)
-        return lambda start, size: start + size * 8 * SECOND // rate
+        return lambda start, size: start + size * _BYTE_SECONDS // rate
 
 
 class Probe(Protocol):
@@ -65,6 +67,7 @@ class Wire:
     def __init__(self, link: Link, site: Site, out: Sink) -> None:
         self._site = site
         self._clock = site.clock
+        self._mtu = site.mtu
         self._out = out
         self._link = link
         self._delay = link.delay
@@ -90,7 +93,7 @@ class Wire:
         return min(self._clock.now, self._free_at)
 
     def put(self, packet: bytes) -> None:
-        if len(packet) > self._site.mtu:
+        if len(packet) > self._mtu:
             self._site.drop(packet, "over the MTU")
             return
         now = self._clock.now
@@ -147,12 +150,12 @@ class Wire:
     def _transmit(self, packet: bytes, start: int) -> None:
         self.carried += 1
         self._sending = packet
-        self._free_at = self._serialise(start, len(packet) + self._overhead)
-        self._sending_due = self._free_at + self._delay
-        self._clock.call_at(self._sending_due, self._arrive, packet)
+        self._free_at = end = self._serialise(start, len(packet) + self._overhead)
+        self._sending_due = due = end + self._delay
+        self._clock.call_at(due, self._arrive, packet)
         if self.probe:
             self.probe.on_queue(start)
-            self.probe.on_transmit(packet, start, self._free_at)
+            self.probe.on_transmit(packet, start, end)
 
     def _arrive(self, packet: bytes) -> None:
         if self._hastened and (arrival := (self._clock.now, packet)) in self._hastened:

@@ -27,18 +27,24 @@ class Ranges:
         """Where the last range ends, or 0."""
         return self._edges[-1] if self._edges else 0
 
+    @property
+    def last(self) -> Range:
+        return self._edges[-2], self._edges[-1]
+
     def add(self, start: int, end: int) -> list[Range]:
         """Add a range, and return the parts of it that are new."""
         if start >= end:
             return []
-        if self._edges and start == self._edges[-1]:  # as when all comes in order
-            self._edges[-1] = end
-            return [(start, end)]
-        first, last = bisect_left(self._edges, start), bisect_right(self._edges, end)
+        edges = self._edges
+        if edges and edges[-2] <= start <= edges[-1] < end:  # as when all comes in order
+            new = (edges[-1], end)
+            edges[-1] = end
+            return [new]
+        first, last = bisect_left(edges, start), bisect_right(edges, end)
         opens = [] if first % 2 else [start]
         closes = [] if last % 2 else [end]
-        gaps = opens + self._edges[first:last] + closes
-        self._edges[first:last] = opens + closes
+        gaps = opens + edges[first:last] + closes
+        edges[first:last] = opens + closes
         return [gap for gap in zip(gaps[::2], gaps[1::2], strict=True) if gap[0] < gap[1]]
 
     def around(self, point: int) -> Range | None:

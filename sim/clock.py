@@ -1,11 +1,14 @@
 """Simulated time, in integer nanoseconds."""
 
+import gc
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from heapq import heappop, heappush
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import simpy
+from simpy.core import SimTime
 from simpy.events import NORMAL
 
 if TYPE_CHECKING:
@@ -13,10 +16,22 @@ if TYPE_CHECKING:
     from sim.log import EventLog
 
 T = TypeVar("T")
+_NEW_OBJECTS = 50_000  # between two rounds of the garbage collector; Python's own number is 700
 
 
 class Stalled(Exception):
     """A timer keeps firing while time stands still."""
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Packets and calls die young and in no cycle, so the collector's usual rounds find nothing."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_NEW_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 class Clock(simpy.Environment):
@@ -66,6 +81,10 @@ class Clock(simpy.Environment):
             raise error
 
         self._eid = chain(islice(self._eid, events), iter(refuse, None))
+
+    @rare_collections()
+    def run(self, until: SimTime | simpy.Event | None = None) -> Any:
+        return super().run(until)
 
     def step(self) -> None:
         """Make the calls up to the next event, and process that. With no event, make them all."""

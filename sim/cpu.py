@@ -65,7 +65,8 @@ class Cpu:
             core = self.current
             now = self.clock.now
             core.free_at = (now if now > core.free_at else core.free_at) + cost
-            self.time_by_operation[operation] += cost
+            meter = self.time_by_operation
+            meter[operation] = meter.get(operation, 0) + cost
 
     def charge_many(self, operation: str, size: int, times: int) -> None:
         """As so many calls of `charge`."""

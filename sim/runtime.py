@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from random import Random
 
 from protocols.defences import ConnectionTable, Defences
@@ -35,10 +34,13 @@ class SimulatedRuntime:
         self.charge = cpu.charge
         self._random = random
         self._capacity = capacity
+        self._connections: ConnectionTable | None = None
 
-    @cached_property
+    @property  # `cached_property` would slow down every other attribute, in Python 3.11
     def connections(self) -> ConnectionTable:
-        return ConnectionTable(self, self._capacity.defences)
+        if not self._connections:
+            self._connections = ConnectionTable(self, self._capacity.defences)
+        return self._connections
 
     @property
     def now(self) -> int:

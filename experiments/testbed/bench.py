@@ -104,7 +104,7 @@ class Bench:
             self.clock.run(time)
 
     def complete(self, process: Process[T]) -> T:
-        value: T = self.clock.run(self.clock.process(process))  # type: ignore[assignment]
+        value: T = self.clock.run(self.clock.process(process))
         return value
 
     def reset_counters(self) -> None:

@@ -18,6 +18,7 @@ from experiments.workloads.reconnect import Reconnecting, Redialling, Resumable,
 from protocols.defences import COUNTER
 from protocols.runtime import SECOND
 from sim import Host, Network, Stalled
+from sim.clock import rare_collections
 
 EARLIER_FAILED = "the earlier connection failed"
 _LONG = 3600 * SECOND  # longer than any protocol keeps anything
@@ -42,6 +43,7 @@ class Testbed(Bench):
     _flows: Flows | None = None
     _script: Script | None = None
 
+    @rare_collections()
     def run(
         self, protocol: Entrant, workload: Workload[Any, M], *observers: Observer
     ) -> Outcome[M]:

@@ -122,11 +122,11 @@ def verify_chain(
     for parsed in (*chain, staple) if staple else chain:
         machine.charge("x509.parse", len(parsed))
     try:
-        key, checks = _read_path(scheme, path[: path.index(root) + 1], name, date, trust, staple)
-        for signer, signers_key, message, signature in checks:
-            signer.certifier.verify(machine, signers_key, message, signature)
+        key, outcomes = _read_path(scheme, path[: path.index(root) + 1], name, date, trust, staple)
     except UNREADABLE:
         raise BadPacket("x509: unreadable certificate") from None
+    for signer, is_valid in outcomes:
+        signer.enforce(machine, is_valid)
     return key
 
 
@@ -138,8 +138,8 @@ def _read_path(
     date: datetime,
     trust: Trust,
     staple: bytes,
-) -> tuple[object, list[Check]]:
-    """Every check but the signatures'. Trials share a chain, so it is parsed once."""
+) -> tuple[object, list[tuple[Signature, bool]]]:
+    """The key, and whether each signature is valid. Trials share a chain, so it is checked once."""
     certificates = [x509.load_der_x509_certificate(each) for each in path]
     leaf = certificates[0]
     issuer = certificates[:2][-1]
@@ -154,7 +154,11 @@ def _read_path(
     checks += transparency.read(trust.logs, leaf, der.key_info(issuer.tbs_certificate_bytes), date)
     if staple:
         checks.append(ocsp.read(schemes, staple, leaf, issuer, date))
-    return scheme.read_key(leaf), checks
+    outcomes = [
+        (signer.certifier, signer.certifier.is_valid(key, message, signature))
+        for signer, key, message, signature in checks
+    ]
+    return scheme.read_key(leaf), outcomes
 
 
 def _link(

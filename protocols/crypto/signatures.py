@@ -60,11 +60,20 @@ class Signature(ABC):
         return self._sign(secret, message)
 
     def verify(self, machine: Machine, key: object, message: bytes, signature: bytes) -> None:
-        machine.charge(f"{self.name}.verify")
+        self.enforce(machine, self.is_valid(key, message, signature))
+
+    def is_valid(self, key: object, message: bytes, signature: bytes) -> bool:
         try:
             self._verify(key, message, signature)
         except (InvalidSignature, ValueError):
-            raise BadPacket(f"{self.name}: bad signature") from None
+            return False
+        return True
+
+    def enforce(self, machine: Machine, is_valid: bool) -> None:
+        """Pay for a verification with this outcome, and refuse a bad signature."""
+        machine.charge(f"{self.name}.verify")
+        if not is_valid:
+            raise BadPacket(f"{self.name}: bad signature")
 
     @property
     def certifier(self) -> "Signature":

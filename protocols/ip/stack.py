@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from protocols.codec import BadPacket
-from protocols.ip.wire import Address, decode_packet, encode_packet, header_size
+from protocols.ip.wire import Address, Intact, decode_packet, encode_packet, header_size
 from protocols.runtime import Runtime
 
 _EPHEMERAL_PORTS = range(49152, 65536)  # RFC 6335
@@ -20,7 +20,8 @@ class Ip:
         self._output = output
 
     def send(self, destination: Address, protocol: int, payload: bytes) -> None:
-        self.send_raw(encode_packet(self.address, destination, protocol, payload))
+        """The payload's checksum field is zero."""
+        self.send_raw(Intact(encode_packet(self.address, destination, protocol, payload)))
 
     def send_raw(self, packet: bytes) -> None:
         self.runtime.charge("packet.send", len(packet))

@@ -1,4 +1,4 @@
-"""IP packets and UDP datagrams. Encoding sets every checksum, and decoding checks every one.
+"""IP packets and UDP datagrams. Encoding sets every checksum, and decoding checks any in doubt.
 
 There are no fragments, IPv4 options or IPv6 extension headers.
 """
@@ -29,6 +29,15 @@ _FIRST_IPV6 = b"\x60"  # every IPv4 packet sorts before it
 _HALF, _QUARTER = 6000, 3008  # of a full packet, in bits, and whole words
 _LOW_HALF = (1 << _HALF) - 1
 _LOW_QUARTER = (1 << _QUARTER) - 1
+
+
+class Intact(bytes):
+    """A packet as a host's stack made it, so its checksum is right: Linux's CHECKSUM_UNNECESSARY.
+
+    Bytes cannot change in place, and whatever is cut or joined from these is plain `bytes`.
+    """
+
+    __slots__ = ()
 
 
 def header_size(address: Address) -> int:
@@ -100,7 +109,7 @@ def decode_packet(data: bytes) -> tuple[Address, Address, int, bytes]:
     start = 20 if data < _FIRST_IPV6 else 40
     payload = data[start:]
     source, destination, protocol, pseudo = _read_header(data[:start], len(payload))
-    if (pseudo + _word_sum(payload)) % 0xFFFF:
+    if type(data) is not Intact and (pseudo + _word_sum(payload)) % 0xFFFF:
         raise BadPacket("ip: bad checksum")
     return source, destination, protocol, payload
 

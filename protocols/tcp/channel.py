@@ -9,7 +9,7 @@ from protocols.tcp.extension import Extension
 from protocols.tcp.options import MAX_WINDOW, NegotiatedOptions
 from protocols.tcp.receiver import Receiver
 from protocols.tcp.settings import Settings
-from protocols.tcp.wire import ACK, MASK, RST, SYN, Option, Segment, unwrap
+from protocols.tcp.wire import ACK, MASK, RST, SYN, Option, Segment, unwrap, usual_header
 
 _CHALLENGE_INTERVAL = 500 * MS  # RFC 5961 §7
 _EARLIEST_ECHO = -63  # a SYN cookie's timestamp is rounded down, even in the clock's first moments
@@ -78,10 +78,14 @@ class Channel:
         address, port = self.remote
         seq = (self.iss + offset) & MASK
         ack = (self.irs + receiver.rcv_nxt) & MASK
-        segment = Segment(self.port, port, seq, ack, flags, window, stamps, options, payload)
-        if self.extension:
-            self.extension.seal(segment, offset, receiver.rcv_nxt)
-        self.ip.send(address, TCP, segment.encode())
+        if stamps and not (options or self.extension):
+            encoded = usual_header(self.port, port, seq, ack, flags, window, stamps) + payload
+        else:
+            segment = Segment(self.port, port, seq, ack, flags, window, stamps, options, payload)
+            if self.extension:
+                self.extension.seal(segment, offset, receiver.rcv_nxt)
+            encoded = segment.encode()
+        self.ip.send(address, TCP, encoded)
 
     def send_ack(self) -> None:
         options: tuple[Option, ...] = ()

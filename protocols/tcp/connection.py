@@ -9,19 +9,22 @@ from protocols.tcp import screen
 from protocols.tcp.channel import Channel
 from protocols.tcp.handshake import Handshake
 from protocols.tcp.sender import Sender
-from protocols.tcp.states import TRANSITIONS, Event, State
-from protocols.tcp.wire import ACK, FIN, RST, SYN, Segment, unwrap
+from protocols.tcp.states import (
+    CLOSED,
+    ESTABLISHED,
+    SYN_RECEIVED,
+    SYN_SENT,
+    TRANSITIONS,
+    Event,
+    State,
+)
+from protocols.tcp.wire import ACK, FIN, PSH, RST, SYN, Segment, unwrap
 
-_STAGES = {State.SYN_RECEIVED: "tcp.half-open", State.TIME_WAIT: "tcp.time-wait"}
+_STAGES = {SYN_RECEIVED: "tcp.half-open", State.TIME_WAIT: "tcp.time-wait"}
 """The states whose size in the ledger is not a whole connection's. Buffered data is extra."""
 
 _LINGER = {State.TIME_WAIT: 60 * SECOND, State.FIN_WAIT_2: 1800 * SECOND}
 """How long a silent peer is waited for. One that still has data gives up within the half hour."""
-
-# Python 3.11 is slow to look up an enum's members, and every segment needs these.
-_CLOSED = State.CLOSED
-_SYN_SENT = State.SYN_SENT
-_SYN_RECEIVED = State.SYN_RECEIVED
 
 
 class Connection:
@@ -36,7 +39,7 @@ class Connection:
         self.channel = channel
         self.runtime = channel.runtime
         self.receiver = channel.receiver
-        self.state = State.CLOSED
+        self.state = CLOSED
         self.sender = Sender(channel, self.finish)
         self.handshake = Handshake(self)
         self.on_progress: Callable[[Connection], None] | None = None
@@ -73,7 +76,7 @@ class Connection:
         self.flush()
 
     def abort(self, error: Exception) -> None:
-        if self.state not in (State.CLOSED, State.SYN_SENT, State.TIME_WAIT):
+        if self.state not in (CLOSED, SYN_SENT, State.TIME_WAIT):
             self.channel.emit(RST | ACK, self.channel.snd_nxt)
         self.finish(error)
 
@@ -90,13 +93,35 @@ class Connection:
             self.channel.send_ack()  # the window has opened
 
     def receive(self, segment: Segment) -> None:
+        """Jacobson's header prediction: the next segment of an open connection needs few checks."""
+        channel = self.channel
+        offset = self.receiver.rcv_nxt
+        acked = segment.ack - channel.iss
+        stamps = segment.timestamps
+        if (
+            self.state is ESTABLISHED
+            and segment.flags | PSH == ACK | PSH
+            and segment.seq - channel.irs == offset
+            and self.sender.snd_una <= acked <= channel.snd_nxt
+            and stamps
+            and 0 <= stamps[0] - channel.ts_recent < 0x8000_0000
+            and not channel.extension
+        ):
+            if offset == self.receiver.last_ack_sent:
+                channel.ts_recent = stamps[0]
+            self._take(segment, offset, acked)
+            self.respond()
+        else:
+            self._receive_any(segment)
+
+    def _receive_any(self, segment: Segment) -> None:
         state = self.state
-        if state is _SYN_SENT:
+        if state is SYN_SENT:
             self.handshake.receive_in_syn_sent(segment)
             return
         channel = self.channel
         flags = segment.flags
-        extension = self.channel.extension
+        extension = channel.extension
         offset = unwrap(segment.seq - channel.irs, self.receiver.rcv_nxt)
         acked = unwrap(segment.ack - channel.iss, channel.snd_nxt)
         if extension:
@@ -112,13 +137,13 @@ class Connection:
         if self._timer.deadline and (segment.payload or flags & FIN):
             self._linger()
         screen.check_sequence(channel, segment, offset)
-        if state is _SYN_RECEIVED or not self.sender.snd_una <= acked <= channel.snd_nxt:
+        if state is SYN_RECEIVED or not self.sender.snd_una <= acked <= channel.snd_nxt:
             screen.check_ack(channel, state, self.sender, segment, acked)
         if extension:
             extension.observe(segment, offset)
         if segment.timestamps and offset <= self.receiver.last_ack_sent:  # RFC 7323 §4.3
             channel.ts_recent = segment.timestamps[0]
-        if state is _SYN_RECEIVED:
+        if state is SYN_RECEIVED:
             self.handshake.complete(segment)
         if not flags & SYN:
             self._take(segment, offset, acked)
@@ -144,37 +169,37 @@ class Connection:
     def announce(self) -> None:
         if not self._lost:
             self._made = True
-            if self.state is State.SYN_RECEIVED:  # Fast Open
+            if self.state is SYN_RECEIVED:  # Fast Open
                 self._fixed_size = self.runtime.memory.sizes["tcp.connection"]
                 self._account()
             self.application.connection_made(self)
 
     def finish(self, error: Exception | None) -> None:
         """Forget the connection, without a word to the peer."""
-        if self.state is not State.CLOSED:
-            self.enter(State.CLOSED)
+        if self.state is not CLOSED:
+            self.enter(CLOSED)
         self._say_lost(error)
 
     def enter(self, state: State) -> None:
         self.state = state
-        if state is State.CLOSED:
+        if state is CLOSED:
             for part in (self.handshake, self.sender, self.receiver, self._timer, self._idle_timer):
                 part.stop()
             if self.channel.extension:
                 self.channel.extension.detach()
-        elif state is State.ESTABLISHED:
+        elif state is ESTABLISHED:
             self._check_idle()
         self._linger()
         self._fixed_size = self.runtime.memory.sizes[_STAGES.get(state, "tcp.connection")]
         self._account()
         self._on_state(self)
-        if state is State.ESTABLISHED and self.sender.closing:
+        if state is ESTABLISHED and self.sender.closing:
             self._step(Event.CLOSE)
 
     def _take(self, segment: Segment, offset: int, acked: int) -> None:
         sender = self.sender
         receiver = self.receiver
-        fin = bool(segment.flags & FIN)
+        fin = segment.flags & FIN > 0
         if self.on_progress and (segment.payload or acked > sender.snd_una):
             self.on_progress(self)
         sender.on_ack(segment, offset, acked)
@@ -194,7 +219,7 @@ class Connection:
         if not (receiver.paused or self._told_eof or self._lost):
             self._told_eof = True
             self.application.eof_received()
-        if self._told_eof and self.state in (State.TIME_WAIT, State.CLOSED):
+        if self._told_eof and self.state in (State.TIME_WAIT, CLOSED):
             self._say_lost(None)
 
     def _say_lost(self, error: Exception | None) -> None:
@@ -213,7 +238,7 @@ class Connection:
 
     def _on_linger_over(self) -> None:
         if self.state is State.TIME_WAIT:
-            self.enter(State.CLOSED)
+            self.enter(CLOSED)
         else:
             self.finish(TimeoutError("the peer never closed its half"))
 
@@ -228,7 +253,7 @@ class Connection:
     def _account(self) -> None:
         unacknowledged = self.sender.queue.size + self.channel.snd_nxt - self.sender.snd_una
         self._buffered = unacknowledged + self.receiver.queue.size
-        if self.state is not _CLOSED:
+        if self.state is not CLOSED:
             self.runtime.memory.enter(self, self._fixed_size + self._buffered)
         else:
             self.runtime.memory.release(self)

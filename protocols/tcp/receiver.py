@@ -62,6 +62,8 @@ class Receiver:
         """The first offset beyond the window that we have offered."""
         self.last_ack_sent = 0
         self.ack_due = False
+        self.has_sack_blocks = False
+        """Whether there is a hole or a duplicate to tell the peer about."""
         self.paused = False
         self.finished = False
         """Whether the peer's FIN has arrived, and everything before it."""
@@ -80,11 +82,6 @@ class Receiver:
         self._last_data_at = -_DELAYED_ACK
         self._send_ack = send_ack
         self._timer = runtime.timer(self._on_delayed_ack)
-
-    @property
-    def has_sack_blocks(self) -> bool:
-        """Whether there is a hole or a duplicate to tell the peer about."""
-        return bool(self._recent or self._dsack)
 
     def start(self, scale: int, full_size: int) -> None:
         """The peer's SYN has arrived."""
@@ -125,11 +122,11 @@ class Receiver:
         """RFC 2883: the next ACK names what came twice."""
         self._dsack = (offset, end)
         self._quick_acks = _QUICK_ACKS
-        self.ack_due = True
+        self.ack_due = self.has_sack_blocks = True
 
     def on_data_sent(self) -> None:
         """An application that answers promptly can carry the ACKs, so they wait for it."""
-        if self._runtime.now - self._last_data_at < _DELAYED_ACK:
+        if not self._pingpong and self._runtime.now - self._last_data_at < _DELAYED_ACK:
             self._pingpong = True
 
     def advertise(self) -> int:
@@ -156,6 +153,7 @@ class Receiver:
         if self._dsack:
             blocks.insert(0, self._dsack)
             self._dsack = None
+            self.has_sack_blocks = bool(self._recent)
         return blocks
 
     def _on_delayed_ack(self) -> None:
@@ -165,10 +163,11 @@ class Receiver:
     def _on_in_order(self, payload: bytes, now: int) -> None:
         if not payload:
             return
+        size = len(payload)
         self.queue.put(self.rcv_nxt - 1, payload)
-        self.rcv_nxt += len(payload)
-        if len(payload) > self._rcv_mss:
-            self._rcv_mss = len(payload)
+        self.rcv_nxt += size
+        if size > self._rcv_mss:
+            self._rcv_mss = size
         if self.rcv_wnd < self._buffer and not self.paused:
             # As Linux does, open by two segments for each that arrives, and say so at once.
             self.rcv_wnd = min(self.rcv_wnd + 2 * self._full_size, self._buffer)
@@ -188,6 +187,10 @@ class Receiver:
             return
         if not self._recent:
             self._quick_acks = _QUICK_ACKS
+        elif payload and self._out_of_order.last == (self._recent[0], offset):
+            self._out_of_order.add(offset, end)  # the newest block grows, and nothing else changes
+            self.queue.put(offset - 1, payload)
+            return
         fresh = self._out_of_order.add(max(offset, self.rcv_nxt), end)
         for start, stop in fresh:
             self.queue.put(start - 1, payload[start - offset : stop - offset])
@@ -200,3 +203,4 @@ class Receiver:
         self._recent = [block[0] for block in dict.fromkeys(blocks) if block][:_MAX_SACK_BLOCKS]
         if self._out_of_order and not self._recent:
             self._recent = [self._out_of_order.end - 1]
+        self.has_sack_blocks = bool(self._recent or self._dsack)

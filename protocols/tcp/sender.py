@@ -24,9 +24,9 @@ class Chunk(Sent):
     def __init__(
         self, start: int, payload: bytes, flags: int, on_send: list[Callable[[], None]]
     ) -> None:
-        super().__init__(len(payload))
+        Sent.__init__(self, len(payload))
         self.start = start
-        self.end = start + len(payload) + (flags & FIN)
+        self.end = start + self.size + (flags & FIN)
         self.payload = payload
         self.flags = flags
         self.on_send = on_send
@@ -59,6 +59,7 @@ class Sender:
         self._sacked = Ranges()
         self._snd_wl1 = 0
         self._snd_sml = 0
+        self._high_rxt = 0  # RFC 6675: the end of the highest data that was resent
         self._probes = self._probes_out = 0
         self._persist_timer = channel.runtime.timer(self._probe_window)
 
@@ -108,6 +109,8 @@ class Sender:
     def transmit(self, packet: Chunk) -> None:
         if packet.size:
             self._channel.receiver.on_data_sent()
+        if packet.resent:
+            self._high_rxt = max(self._high_rxt, packet.end)
         self._channel.emit(packet.flags, packet.start, packet.payload)
         while packet.on_send:
             packet.on_send.pop(0)()
@@ -138,9 +141,8 @@ class Sender:
             arrived += self._sack(blocks)
         if arrived:
             # Only a retransmission needs the echo to tell its round trip.
-            recovery.on_ack(
-                arrived, channel.echo(segment) if advanced and recovery.resent else None
-            )
+            may_be_resent = advanced and recovery.resent and arrived[0].start < self._high_rxt
+            recovery.on_ack(arrived, channel.echo(segment) if may_be_resent else None)
         elif advanced:
             recovery.on_part_acked(channel.echo(segment))
         elif repeated and not recovery.selective and not segment.length:  # RFC 5681 §2
@@ -175,7 +177,11 @@ class Sender:
 
     def _advance(self, acked: int) -> list[Chunk]:
         chunks = self._chunks
-        count = bisect_right(chunks, acked, key=_END)
+        count = 0
+        for chunk in chunks:
+            if chunk.end > acked:
+                break
+            count += 1
         arrived = chunks[:count]
         del chunks[:count]
         if chunks and chunks[0].start < acked:  # something on the path has split the segment

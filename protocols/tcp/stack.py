@@ -10,7 +10,7 @@ from protocols.tcp.channel import Channel, refuse
 from protocols.tcp.connection import Connection
 from protocols.tcp.listener import Limits, Listener
 from protocols.tcp.settings import Settings
-from protocols.tcp.states import State
+from protocols.tcp.states import ESTABLISHED, State
 from protocols.tcp.wire import ACK, RST, SYN, Segment, unwrap
 
 
@@ -62,8 +62,11 @@ class Tcp:
     def _receive(self, source: Address, data: bytes) -> None:
         segment = Segment.decode(data)
         port = segment.destination_port
-        flags = segment.flags & (SYN | RST | ACK)
         connection = self.connections.get((port, source, segment.source_port))
+        if connection and connection.state is ESTABLISHED:
+            connection.receive(segment)
+            return
+        flags = segment.flags & (SYN | RST | ACK)
         if connection and flags == SYN and _reopens(connection, segment):
             connection.finish(None)
             connection = None

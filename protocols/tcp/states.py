@@ -16,6 +16,13 @@ class State(Enum):
     TIME_WAIT = auto()
 
 
+# Python 3.11 is slow to look up an enum's members, and every segment needs these.
+CLOSED = State.CLOSED
+SYN_SENT = State.SYN_SENT
+SYN_RECEIVED = State.SYN_RECEIVED
+ESTABLISHED = State.ESTABLISHED
+
+
 class Event(Enum):
     CLOSE = auto()
     FIN_RECEIVED = auto()

@@ -48,6 +48,16 @@ def sack_option(blocks: Sequence[Range]) -> Option:
     return SACK, b"".join([_BLOCK.pack(start & MASK, end & MASK) for start, end in blocks])
 
 
+def usual_header(
+    source: int, to: int, seq: int, ack: int, flags: int, window: int, stamps: tuple[int, int]
+) -> bytes:
+    """With timestamps and no other option, as nearly every segment has."""
+    value, echo = stamps
+    return _USUAL_HEADER.pack(
+        source, to, seq, ack, 0x80, flags, window, _USUAL_OPTIONS, value, echo
+    )
+
+
 @dataclass(slots=True)
 class Segment:
     """Not frozen: extensions and middleboxes rewrite it in place."""
@@ -88,18 +98,14 @@ class Segment:
 
     def encode(self) -> bytes:
         if self.timestamps and not self.options:
-            value, echo = self.timestamps
-            header = _USUAL_HEADER.pack(
+            header = usual_header(
                 self.source_port,
                 self.destination_port,
                 self.seq,
                 self.ack,
-                0x80,
                 self.flags,
                 self.window,
-                _USUAL_OPTIONS,
-                value,
-                echo,
+                self.timestamps,
             )
             return header + self.payload
         options = b""

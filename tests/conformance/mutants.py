@@ -31,8 +31,8 @@ class Mutant(NamedTuple):
 
 
 MUTANTS = [
-    Mutant("IP skips its checksum", "ip/wire", "if (pseudo + _word_sum(payload)) % 0xFFFF:",
-           "if False:"),
+    Mutant("IP skips its checksum", "ip/wire", "and (pseudo + _word_sum(payload)) % 0xFFFF:",
+           "and False:"),
     Mutant("DNS takes any answer", "dns/client", " or not self._query.is_response(reply)", ""),
     Mutant("TCP takes any reset", "tcp/screen", "if offset == receiver.rcv_nxt and state",
            "if state"),
