@@ -144,9 +144,16 @@ def scores(speech: Sequence[bytes], on_time: Sequence[bool]) -> list[float | Non
 
     The coded speech repeats for as long as the call lasts. A score is None where nobody speaks.
     """
-    sent = list(islice(cycle(speech), len(on_time)))
+    sent = tuple(islice(cycle(speech), len(on_time)))
     heard = [frame if kept else None for frame, kept in zip(sent, on_time, strict=True)]
-    return list(map(_pesq, *(decode(call).reshape(-1, WINDOW * _FRAME) for call in (sent, heard))))
+    return list(map(_pesq, _ideal_windows(sent), _windows(heard)))
+
+
+def _windows(frames: Sequence[bytes | None]) -> Samples:
+    return decode(frames).reshape(-1, WINDOW * _FRAME)
+
+
+_ideal_windows = lru_cache(1)(_windows)  # every trial makes the same call
 
 
 def coded(path: Path) -> tuple[bytes, ...]:
