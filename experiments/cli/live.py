@@ -8,16 +8,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from experiments.config.readers import quantity, share
-from experiments.config.units import DURATION, RATE
+from experiments.config.keys import read_delay, read_rate
+from experiments.config.readers import share
 from experiments.live.addresses import read_endpoint, read_route
 
 _WARNING = (
     "This is research cryptography in Python. It is not constant-time, and not for protecting real "
     "traffic."
 )
-_delay = quantity(DURATION, "0ms", "60s")
-_rate = quantity(RATE, "1kbit", "1Tbit")
 
 State = Annotated[Path, Argument(metavar="DIR", help="The server's state directory.")]
 KeyFile = Annotated[Path, Argument(metavar="PKFILE", help="The server's file in DIR/public.")]
@@ -108,7 +106,7 @@ def turbotls_client_proxy(
     """Carry TLS clients to the server-proxy at --to."""
     from experiments.live.turbotls import client_proxy
 
-    _serve(client_proxy, *read_route(listen, to), _delay("wait", wait))
+    _serve(client_proxy, *read_route(listen, to), read_delay("wait", wait))
 
 
 @minimalt.command("master", epilog=_WARNING)
@@ -148,5 +146,5 @@ def relay_command(
     """Pass UDP and TCP on one port through a simulated link."""
     from experiments.live.relay import Shape, relay
 
-    shape = Shape(_delay("rtt", rtt), _rate("rate", rate), share("loss", loss))
+    shape = Shape(read_delay("rtt", rtt), read_rate("rate", rate), share("loss", loss))
     _serve(relay, *read_route(listen, to), shape)

@@ -45,11 +45,14 @@ Several = Annotated[
 ]
 """A list, which `--set` takes with commas."""
 
-Delay = Annotated[int, quantity(DURATION, "0ms", "60s")]
+read_delay = quantity(DURATION, "0ms", "60s")
+read_rate = quantity(RATE, "1kbit", "1Tbit")
+
+Delay = Annotated[int, read_delay]
 """A round-trip time, jitter or a wait."""
 Duration = Annotated[int, quantity(DURATION, "1us", "24h")]
 Moment = Annotated[int, quantity(DURATION, "0s", "24h")]
-Rate = Annotated[int, quantity(RATE, "1kbit", "1Tbit")]
+Rate = Annotated[int, read_rate]
 Size = Annotated[int, quantity(SIZE, "1B", "500MB")]
 Memory = Annotated[int, quantity(SIZE, "1kB", "1TB")]
 Share = Annotated[float, share]

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from inspect import isroutine
 from itertools import product
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -44,12 +42,6 @@ class Experiment(Generic[P]):
     """Whether the summary and figures get the failed rows of points that raised or never ended."""
     variants: Mapping[str, Variant] = field(default_factory=dict)
     """By the name of its folder. A quick run has only the controls."""
-
-    def caption(self, figure: str) -> str:
-        draw = self.figures.get(figure)
-        while isinstance(draw, partial):
-            draw = draw.func
-        return " ".join((draw.__doc__ or "").split()) if isroutine(draw) else ""
 
     def configure(
         self, quick: bool, settings: Mapping[str, object], variant: Variant | None = None

@@ -26,7 +26,7 @@ from experiments.plotting.marks import (
     rule,
     shares,
 )
-from experiments.plotting.printing import Style, captioned, drawn
+from experiments.plotting.printing import Style, caption_of, captioned, drawn
 from experiments.plotting.style import (
     FAILURE,
     FAINT,
@@ -50,6 +50,7 @@ __all__ = [
     "Style",
     "bar_chart",
     "bars",
+    "caption_of",
     "captioned",
     "check_destination",
     "colour",

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from inspect import isroutine
 from pathlib import Path
 from typing import Self
 
@@ -53,9 +55,15 @@ def captioned(figure: Figure, caption: str) -> Figure:
     return figure
 
 
+def caption_of(draw: Callable[..., object]) -> str:
+    """The docstring of the function that draws a figure."""
+    while isinstance(draw, partial):
+        draw = draw.func
+    return " ".join((draw.__doc__ or "").split()) if isroutine(draw) else ""
+
+
 def drawn(draw: Callable[..., Figure], *arguments: object) -> Figure:
-    """With the function's docstring as its caption."""
-    return captioned(draw(*arguments), " ".join((draw.__doc__ or "").split()))
+    return captioned(draw(*arguments), caption_of(draw))
 
 
 def _sentences(title: str, caption: str) -> str:

@@ -148,8 +148,8 @@ class Result:
     @property
     def captions(self) -> dict[str, str]:
         """What to see in each figure, by its name."""
-        names = () if self.foreign else self._experiment.figures
-        return {name: self._experiment.caption(name) for name in names}
+        figures = {} if self.foreign else self._experiment.figures
+        return {name: plot.caption_of(draw) for name, draw in figures.items()}
 
     def draw(self, jobs: int = 1, style: plot.Style = plot.Style()) -> list[Path]:
         """Write each figure as PNG and PDF. None is kept: a whole folder's would fill memory."""
@@ -221,7 +221,7 @@ class Result:
             if figure and (left_out := len(self.table) - len(self._usable)):
                 note = f"{left_out:,} points broke or are missing, and are left out"
                 figure.suptitle(f"{figure.get_suptitle()}\n{note}".strip())
-        return figure and plot.captioned(figure, self._experiment.caption(name))
+        return figure and plot.captioned(figure, self.captions[name])
 
     def _save(self, folder: Path, style: plot.Style, name: str) -> list[Path]:
         paths = [folder / (name + suffix) for suffix in store.FIGURE_FORMATS]

@@ -228,7 +228,7 @@ def test_latex_prints_a_user_s_text_as_it_was_typed(tmp_path):
 def test_every_figure_has_a_caption():
     for name in catalogue.EXPERIMENTS:
         experiment = catalogue.experiment(name)
-        assert all(len(experiment.caption(figure)) > 40 for figure in experiment.figures), name
+        assert all(len(plot.caption_of(draw)) > 40 for draw in experiment.figures.values()), name
 
 
 def test_the_report_has_each_caption_and_each_pair_of_values_on_a_line(tmp_path):
