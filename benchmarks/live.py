@@ -126,7 +126,7 @@ def openssl(folder: Path) -> tuple[ssl.SSLContext, ssl.SSLContext]:
 
 
 def simulated(protocol: str, rtt: int, column: str, size: int, **options: Any) -> float:
-    path = {"rtt": f"{rtt}ms", "rate": RATE, "cpu": "free"} | options
+    path: dict[str, Any] = {"rtt": f"{rtt}ms", "rate": RATE, "cpu": "free"} | options
     table = compare(protocol, request=f"{_REQUEST}B", response=f"{size}B", **path)
     return float(table[column].iloc[0])
 

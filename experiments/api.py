@@ -1,6 +1,7 @@
 """Each subcommand as a function. Slow libraries are imported by the function that needs them."""
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,19 +24,24 @@ def compare(
     pcap: Location | None = None,
     qlog: Location | None = None,
     baseline: str | None = None,
+    jobs: int | None = 1,
     **options: Any,
 ) -> "DataFrame":
-    """A workload, by default one request, over each protocol or all: a row for each trial."""
+    """A workload, by default one request, over each protocol or all: a row for each trial.
+
+    `jobs` is 1 unless given, since workers may need a script to have a `__main__` guard.
+    """
     from pandas import DataFrame
 
     from experiments.exchange.comparison import Comparison
     from experiments.exchange.estimates import choose_baseline
     from experiments.exchange.trial import Folders
+    from experiments.runner.ordered import in_order
 
     comparison = Comparison(protocols, options)
     baseline = choose_baseline(baseline, comparison.protocols)
-    outcomes = comparison.outcomes(Folders(_path(pcap), _path(qlog)))
-    table = DataFrame(outcome.row for outcome in outcomes)
+    row = partial(comparison.row, Folders(_path(pcap), _path(qlog)))
+    table = DataFrame(in_order(row, len(comparison), jobs))
     table.attrs.update(comparison.about, baseline=baseline)  # for `chart` and `summary`
     return table
 
@@ -107,9 +113,9 @@ def run(
 ) -> "Result":
     """Run an experiment or a scenario file, and store its table, figures and scorecard."""
     from experiments.report.results import Result
-    from experiments.runner import runs
+    from experiments.runner import runs, sweep
 
-    options = runs.RunOptions.of(jobs, scheduler, time_limit)
+    options = sweep.RunOptions.of(jobs, scheduler, time_limit)
     with runs.run(fspath(name), quick, settings or {}, options, _path(out)) as (folder, kind):
         result = Result.load(folder, kind)
         result.present(options.jobs)
@@ -127,9 +133,9 @@ def replay(
     """One point of that run, in this process. What it raises is not caught."""
     from pandas import DataFrame
 
-    from experiments.runner import runs
+    from experiments.runner import runs, sweep
 
-    options = runs.RunOptions.of(1, None, time_limit)
+    options = sweep.RunOptions.of(1, None, time_limit)
     return DataFrame(runs.replay(fspath(name), quick, settings or {}, options, point))
 
 
@@ -144,9 +150,9 @@ def reproduce(
 ) -> list["Result"]:
     """Run the experiments of these papers, or all, and store one scorecard and one report."""
     from experiments.report import pages
-    from experiments.runner import runs
+    from experiments.runner import runs, sweep
 
-    options = runs.RunOptions.of(jobs, scheduler, time_limit)
+    options = sweep.RunOptions.of(jobs, scheduler, time_limit)
     with runs.reproduce(papers, quick, settings or {}, options, _path(out)) as folders:
         return pages.publish(folders, options.jobs)
 

@@ -1,12 +1,14 @@
 import json
 import sys
 from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
 from math import inf, isfinite, nan
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from experiments.cli.options import Json, Pcap, Plot, Qlog, with_flags
+from experiments.cli.options import Jobs, Json, Pcap, Plot, Qlog, with_flags
 from experiments.cli.output import milliseconds, print_table
 from experiments.cli.printing import Style, TableFile, Width, figure_saver
 from experiments.exchange.comparison import Comparison
@@ -23,6 +25,7 @@ from experiments.exchange.summary import (
 from experiments.exchange.trial import Folders
 from experiments.experiment import Estimate, Row
 from experiments.experiment.stats import LEAST_FOR_INTERVAL
+from experiments.runner.ordered import in_order
 from experiments.runner.progress import progress
 from experiments.workloads.fields import column, digits
 from protocols.runtime import SECOND
@@ -55,11 +58,12 @@ def command(
     style: Style = None,
     width: Width = None,
     table: TableFile = None,
+    jobs: Jobs = None,
 ) -> None:
     """A workload over each protocol, or all. By default, one request and its response."""
     comparison = Comparison(protocols or (), flags)
     baseline = choose_baseline(baseline, comparison.protocols)
-    outcomes = comparison.outcomes(Folders(pcap, qlog))
+    trials = in_order(partial(comparison.row, Folders(pcap, qlog)), len(comparison), jobs)
     save = figure_saver(plot, style, width)
     if table:
         from experiments.report import tables
@@ -68,10 +72,11 @@ def command(
     rows = []
     # A bar would be drawn over rows that go to the same terminal.
     is_quiet = as_json and sys.stdout.isatty()
-    for outcome in outcomes if is_quiet else progress(outcomes, "compare", len(comparison)):
-        rows.append(outcome.row)
-        if as_json:
-            print(json.dumps(rows[-1]), flush=True)
+    with closing(trials):
+        for row in trials if is_quiet else progress(trials, "compare", len(comparison)):
+            rows.append(row)
+            if as_json:
+                print(json.dumps(row), flush=True)
     if not as_json:
         _print(comparison, rows, baseline)
     if save:

@@ -22,7 +22,7 @@ from experiments.exchange.setups import (
     usual_protocols,
 )
 from experiments.exchange.trial import Folders, Trial
-from experiments.testbed import Outcome
+from experiments.experiment import Row
 from experiments.workloads import WORKLOADS, Workload
 from protocols.runtime import SECOND
 from sim import Seeds
@@ -105,11 +105,12 @@ class Comparison:
         every = product(range(len(self.cases)), self.protocols, numbers)
         return (self.trial(protocol, trial, case) for case, protocol, trial in every)
 
-    def outcomes(self, folders: Folders = Folders()) -> Iterator[Outcome[Any]]:
-        """Each protocol's first has its files written."""
-        unwritten = dict.fromkeys(self.protocols, folders)
-        for trial in self.chosen():
-            yield trial.run(unwritten.pop(trial.protocol, Folders())).outcome.detached()
+    def row(self, folders: Folders, index: int) -> Row:
+        """Of the trial at that place in `chosen()`. Each protocol's first has its files written."""
+        rest, number = divmod(index, self.repeats.trials)
+        case, place = divmod(rest, len(self.protocols))
+        trial = self.trial(self.protocols[place], number, case)
+        return trial.run(Folders() if case or number else folders).outcome.row
 
 
 def _heading(

@@ -20,16 +20,16 @@ from typing import Any
 
 from experiments.config import InputError
 from experiments.runner import provenance, workers
-from experiments.runner.job import Job, Task
+from experiments.runner.job import Item, Jobs, Line
 
 _PATIENCE = 20  # seconds, for the scheduler and then for a worker
 _AHEAD = 4  # tasks for each thread, so that none waits for the next
 
 
 def spread(
-    job: Job, tasks: Iterable[Task], address: str, sources: Mapping[str, bytes]
-) -> Generator[str, None, None]:
-    """Lines for the journal, as they finish."""
+    job: Jobs, tasks: Iterable[Item], address: str, sources: Mapping[str, bytes]
+) -> Generator[Line]:
+    """Lines for the journals, as they finish."""
     try:
         import cloudpickle
         from distributed import Client, KilledWorker
@@ -53,9 +53,9 @@ def spread(
         # Only the standard library is named in a task, so the scheduler needs nothing of ours.
         parcel = client.submit(pickle.loads, pickle.dumps(packed), pure=False)
 
-        def submit(task: Task) -> Future[str]:
+        def submit(task: Item) -> Future[Line]:
             there = client.submit(operator.call, parcel, task, pure=False)
-            there.add_done_callback(partial(_fetch, here := Future[str]()))
+            there.add_done_callback(partial(_fetch, here := Future[Line]()))
             return here
 
         try:
@@ -69,7 +69,7 @@ def spread(
             raise InputError(f"scheduler {address!r} was lost") from None
 
 
-def _fetch(here: Future[str], there: Any) -> None:
+def _fetch(here: Future[Line], there: Any) -> None:
     """Dask's own executor leaves a future pending if the scheduler is lost during this."""
     try:
         here.set_result(there.result())
@@ -86,12 +86,12 @@ class _Parcel:
     sources: Mapping[str, bytes]
     job: bytes
 
-    def __call__(self, task: Task) -> str:
+    def __call__(self, task: Item) -> Line:
         with _opening:
             job, pool = _opened.get(self) or _opened.setdefault(self, self._open())
         return next(pool.run([task], job.lost, job.time_limit))
 
-    def _open(self) -> tuple[Job, workers.Pool[Task, str]]:
+    def _open(self) -> tuple[Jobs, workers.Pool[Item, Line]]:
         if provenance.code_hash() != self.code:
             raise InputError("a worker has other firstflight code. Install the same on each")
         if other := provenance.other_libraries(provenance.libraries(), self.libraries):
@@ -105,11 +105,13 @@ class _Parcel:
         sys.path.insert(0, folder.name)
         multiprocessing.current_process().daemon = False  # or it could start no process
         threads = sys.modules["distributed"].get_worker().state.nthreads
-        pool = workers.Pool[Task, str](self.job, threads, "spawn")  # a fork would share Dask's loop
+        pool = workers.Pool[Item, Line](
+            self.job, threads, "spawn"
+        )  # a fork would share Dask's loop
         weakref.finalize(self, folder.cleanup)  # Dask drops the parcel when its client leaves
         weakref.finalize(self, pool.close)
         return pickle.loads(self.job), pool
 
 
 _opening = threading.Lock()
-_opened = weakref.WeakKeyDictionary[_Parcel, tuple[Job, workers.Pool[Task, str]]]()
+_opened = weakref.WeakKeyDictionary[_Parcel, tuple[Jobs, workers.Pool[Item, Line]]]()

@@ -14,6 +14,10 @@ from sim import Seeds
 
 Task = tuple[str, Row]
 """A point, after its key in the journal."""
+Item = tuple[int, Task]
+"""A task, after its job's place among `Jobs`."""
+Line = tuple[int, str]
+"""A line for a journal, likewise."""
 DIED = "its worker process died"
 OVERDUE = "it had not ended at the time limit"
 
@@ -22,8 +26,6 @@ OVERDUE = "it had not ended at the time limit"
 class Job:
     measure: Callable[[Any, Row, Seeds], Sequence[Row]]
     parameters: Any
-    time_limit: float
-    """For one point, in seconds by the wall clock."""
     _read: set[str] = field(default_factory=set)
 
     @cached_property
@@ -49,21 +51,9 @@ class Job:
         except InputError:
             raise
         except (Exception, SystemExit) as error:
-            return self._broken(task, "failed", f"{type(error).__name__}: {error}")
+            return self.broken(task, "failed", f"{type(error).__name__}: {error}")
 
-    def without_worker(self, task: Task) -> str:
-        try:
-            with limited(self.time_limit):
-                return self(task)
-        except Overdue:
-            return self.lost(task, overdue=True)
-
-    def lost(self, task: Task, overdue: bool) -> str:
-        """That tells of this machine, and nothing of the protocol."""
-        reason = f"{OVERDUE} of {self.time_limit:g} s" if overdue else DIED
-        return self._broken(task, "missing", reason)
-
-    def _broken(self, task: Task, status: str, reason: str) -> str:
+    def broken(self, task: Task, status: str, reason: str) -> str:
         row = {"status": status, "reason": " ".join(reason.split())[:500]}
         return json.dumps({"point": task[0] + self.variant, "broken": row})
 
@@ -92,6 +82,32 @@ class Job:
         watched: Any = object.__new__(Watched)
         watched.__setstate__(self.parameters.__getstate__())
         return watched
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """All that a command asks of its workers."""
+
+    each: Sequence[Job]
+    time_limit: float
+    """For one point, in seconds by the wall clock."""
+
+    def __call__(self, item: Item) -> Line:
+        number, task = item
+        return number, self.each[number](task)
+
+    def without_worker(self, item: Item) -> Line:
+        try:
+            with limited(self.time_limit):
+                return self(item)
+        except Overdue:
+            return self.lost(item, overdue=True)
+
+    def lost(self, item: Item, overdue: bool) -> Line:
+        """That tells of this machine, and nothing of the protocol."""
+        number, task = item
+        reason = f"{OVERDUE} of {self.time_limit:g} s" if overdue else DIED
+        return number, self.each[number].broken(task, "missing", reason)
 
 
 def _plain(value: Any) -> object:

@@ -35,15 +35,26 @@ class Journal:
             raise InputError(f"{self._archive} is damaged. Remove it to measure again") from None
         with suppress(FileNotFoundError), self._path.open("rb") as file:
             self._note(file)
+        self.left = len(self.lacking())
+        self._lead = b"\n"  # ends a line that was cut short
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    @property
+    def stored(self) -> int:
+        return len(self) - self.left
 
     def lacking(self) -> list[Task]:
         return [task for task in self._tasks if not self._line(task[0])]
 
-    def record(self, lines: Iterable[str]) -> None:
-        self._append(b"\n")  # ends a line that was cut short
-        for line in lines:
-            self._append(whole := f"{line}\n".encode())
-            self._note([whole])
+    def record(self, line: str) -> None:
+        """Of a point that was lacking."""
+        whole = f"{line}\n".encode()
+        self._append(self._lead + whole)
+        self._lead = b""
+        self._note([whole])
+        self.left -= 1
 
     def rows(self, replay: str) -> Iterator[Row]:
         """In the order of the points, whichever finished first."""

@@ -2,8 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -13,37 +12,17 @@ from experiments import catalogue, scenarios
 from experiments.config import InputError, choose, plugins
 from experiments.config.errors import make_folder, within
 from experiments.config.tables import plain, spell
-from experiments.config.units import DURATION
 from experiments.experiment import Control, Experiment, Row
 from experiments.experiment.experiment import MAX_POINTS
 from experiments.experiment.migration import migrate
-from experiments.runner import provenance, store, workers
+from experiments.runner import provenance, store
 from experiments.runner.job import Job
 from experiments.runner.journal import Journal
 from experiments.runner.overdue import limited
-from experiments.runner.sweep import Sweep
-from protocols.runtime import SECOND
+from experiments.runner.sweep import RunOptions, Sweep, complete
 
 _DEFAULT_OUT = Path("results", "runs")
 Settings = Mapping[str, object]
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    """How to run a sweep. None of this changes a measurement."""
-
-    jobs: int
-    scheduler: str | None
-    time_limit: float
-
-    @classmethod
-    def of(cls, jobs: int | None, scheduler: str | None, time_limit: str) -> "RunOptions":
-        if scheduler is not None and not scheduler.strip():
-            raise InputError("scheduler is empty: give its address, such as tcp://HOST:8786")
-        if scheduler and jobs is not None:
-            raise InputError("give jobs or scheduler, not both: a cluster has its own workers")
-        limit = DURATION.parse("time-limit", time_limit, "10ms", "720h")
-        return cls(workers.count_jobs(jobs), scheduler, float(limit / SECOND))
 
 
 class _Run:
@@ -67,20 +46,18 @@ class _Run:
             if changed:
                 self.name += f", {variant}"
                 quick, settings = False, parameters.written()  # what replays it
-        points = experiment.points(parameters)
-        within("the number of points", len(points), 1, MAX_POINTS)
+        self.points = experiment.points(parameters)
+        within("the number of points", len(self.points), 1, MAX_POINTS)
         described = store.describe_run(kind, parameters)
-        sources = provenance.plugin_sources(described)
+        self._sources = provenance.plugin_sources(described)
         if options.scheduler and any(
             n.startswith("__main__:") for n in provenance.named(described)
         ):
             raise InputError("a cluster cannot import from __main__: put the plug-in in a module")
         self.figures = list(experiment.figures)
-        self.manifest = store.make_manifest(described, sources)
+        self.manifest = store.make_manifest(described, self._sources)
         self.identity = sha256(repr(provenance.identity(self.manifest)).encode()).hexdigest()
-        job = Job(experiment.measure, parameters, options.time_limit)
-        self.sweep = Sweep(self.name, job, points, sources)
-        self._options = options
+        self.job = Job(experiment.measure, parameters)
         self._replay = _replay_command(name, quick, settings)
         self._variants = {
             key: _Run(name, quick, settings, options, key)
@@ -93,12 +70,14 @@ class _Run:
         inside = {str(Path(place, store.VARIANTS, key)): run for key, run in self._variants.items()}
         return {place: self} | inside
 
-    def measure(self, folder: Path) -> None:
+    def begin(self, folder: Path) -> Sweep:
         """An earlier table stays, under its own manifest, until this one is whole."""
-        journal = Journal(folder, self.identity, self.sweep.job.variant, self.sweep.points)
+        journal = Journal(folder, self.identity, self.job.variant, self.points)
         if not (folder / store.TABLE).exists():
             store.write_json(folder / store.MANIFEST, self.manifest)
-        self.sweep.run(journal, self._options.jobs, self._options.scheduler)
+        return Sweep(self.name, self.job, journal, self._sources)
+
+    def end(self, folder: Path, journal: Journal) -> None:
         journal.archive()
         store.write_table(folder, self.manifest, partial(journal.rows, self._replay))
 
@@ -112,8 +91,7 @@ def run(
     only = _Run(name, quick, settings, options)
     runs = only.with_variants()
     with _claim(out, _default_name(only.name, quick, settings), runs) as folder:
-        for place, each in runs.items():
-            each.measure(folder / place)
+        _measure(runs, folder, options)
         yield folder, only.manifest["experiment"]
 
 
@@ -122,10 +100,10 @@ def replay(
 ) -> list[Row]:
     """One point in this process, storing nothing and catching nothing."""
     plugins.forget()
-    sweep = _Run(name, quick, settings, options).sweep
-    point = sweep.points[within("replay", number, 0, len(sweep.points) - 1)]
+    only = _Run(name, quick, settings, options)
+    point = only.points[within("replay", number, 0, len(only.points) - 1)]
     with limited(options.time_limit):
-        return [point | row for row in sweep.job.rows(point)]
+        return [point | row for row in only.job.rows(point)]
 
 
 @contextmanager
@@ -144,9 +122,15 @@ def reproduce(
         own = {key: value for key, value in every.items() if key in fields[name]}
         runs |= _Run(name, quick, own, options).with_variants(name)
     with _claim(out, _default_name("-".join(chosen) or "all", quick, settings), runs) as folder:
-        for place, each in runs.items():
-            each.measure(folder / place)
+        _measure(runs, folder, options)
         yield [folder / name for name in names]
+
+
+def _measure(runs: Mapping[str, _Run], folder: Path, options: RunOptions) -> None:
+    sweeps = [each.begin(folder / place) for place, each in runs.items()]
+    with closing(complete(sweeps, options)) as journals:
+        for (place, each), journal in zip(runs.items(), journals, strict=True):
+            each.end(folder / place, journal)
 
 
 @contextmanager

@@ -156,6 +156,28 @@ def test_a_stopped_sweep_goes_on_to_the_same_table(command, how):
     assert table("out") == table("whole") and not stored()
 
 
+def test_ctrl_c_ends_a_comparison_and_its_workers():
+    Path("hold").touch()
+    line = "experiments compare odd:Counted --trials 20 --json --jobs 2"
+    with process(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        assert [json.loads(child.stdout.readline())["trial"] for _ in range(8)] == [*range(8)]
+        child.send_signal(signal.SIGINT)
+        assert child.communicate() == ("", "") and child.returncode == 130
+    assert not any(alive(pid) or pid == child.pid for _, pid in started())
+
+
+def test_sweeps_share_their_workers_and_each_gets_its_own_rows():
+    Path("own.py").write_text(
+        EXPERIMENT.format(value="asked.trials, 'process': __import__('os').getpid()")
+        + "from experiments.experiment import Variant\n"
+        + "IT.variants.update({str(n): Variant('', [], {'trials': n}) for n in (1, 3, 9)})"
+    )
+    result = experiments.run("own:IT", jobs=2, out="out")
+    tables = [each.table for each in (result, *result.variants.values())]
+    assert [list(each["value"]) for each in tables] == [[n] * n for n in (2, 1, 3, 9)]
+    assert len({process for each in tables for process in each["process"]}) <= 2
+
+
 @pytest.mark.parametrize("room", [100, 5000])
 def test_it_goes_on_after_the_disk_was_full(command, room):
     def fill_disk():

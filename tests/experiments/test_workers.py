@@ -1,4 +1,5 @@
 import ctypes
+import json
 import multiprocessing
 import os
 import sys
@@ -11,7 +12,7 @@ from functools import partial
 import pytest
 
 import experiments
-from experiments.runner import workers
+from experiments.runner import ordered, workers
 from tests.support import ROOT
 
 
@@ -121,3 +122,38 @@ def test_workers_that_start_afresh_store_the_same_files(tmp_path, monkeypatch):
         result = experiments.run(scenario, settings=settings, jobs=jobs, out=tmp_path / str(jobs))
         stored.append({path.name: path.read_bytes() for path in result.folder.iterdir()})
     assert stored[0] == stored[1] and {"figure.png", "cpu.pdf"} < stored[0].keys()
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_a_comparison_is_the_same_on_any_number_of_workers(command, tmp_path, monkeypatch, start):
+    context = multiprocessing.get_context(start)
+    monkeypatch.setattr(multiprocessing, "get_context", lambda _: context)
+    (tmp_path / "own.py").write_text("from experiments.kit import PlainTcp as Own")
+    line = "compare quic own:Own --loss 10% --trials 5 --json"
+    one, two = (command(f"{line} --jobs {jobs} --pcap {jobs}") for jobs in "12")
+    assert one == two
+    assert [json.loads(row)["trial"] for row in one.splitlines()] == [*range(5)] * 2
+    for name in ("quic.pcapng", "own-Own.pcapng"):
+        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
+
+
+def where(number):
+    return number, os.getpid()
+
+
+@pytest.mark.parametrize(
+    ("each_s", "count", "here"), [(0.01, 200, 200), (0.01, 999, 50), (9, 4, 1)]
+)
+def test_workers_start_only_once_the_rest_is_known_to_be_long(monkeypatch, each_s, count, here):
+    clock = iter([0, 0, *(each_s * (done + 0.1) for done in range(1, count))])
+    monkeypatch.setattr(ordered, "monotonic", clock.__next__)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    numbers, processes = zip(*ordered.in_order(where, count, None), strict=True)
+    assert numbers == tuple(range(count)) and processes.count(os.getpid()) == here
+
+
+def test_a_script_starts_no_worker_to_compare_unless_it_asks(monkeypatch):
+    asked = experiments.compare("tcp", trials=3, loss="20%", jobs=2)
+    monkeypatch.setattr(ordered, "monotonic", partial(next, iter(range(0, 1000, 10))))
+    monkeypatch.setattr(workers, "Pool", pytest.fail)
+    assert experiments.compare("tcp", trials=3, loss="20%").equals(asked)
