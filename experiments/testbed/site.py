@@ -26,14 +26,16 @@ class Site:
         self.contender.serve_name(resolver, self.server)
         self.contender.prepare_cold(client, resolver.address)
 
-    def prepare(self, client: Host, comeback: Comeback | None) -> Origin:
+    def prepare(self, client: Host) -> Origin:
         used = self.contender
         first = again = partial(used.connect, client, self.server.address)
         if self.resolver:
             first = partial(used.connect_by_name, client, self.resolver.address)
         else:
             used.prepare(client, self.server.address)
-        origin = Origin(first, again, partial(used.open_stream, client))
+        return Origin(first, again, partial(used.open_stream, client))
+
+    def keep_in_reach(self, origin: Origin, comeback: Comeback | None) -> Origin:
         self._reconnecting = comeback(origin) if comeback else None
         return self._reconnecting.origin if self._reconnecting else origin
 

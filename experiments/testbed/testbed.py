@@ -15,6 +15,7 @@ from experiments.testbed.tally import Tally
 from experiments.testbed.warm_up import WarmUp, warm_up
 from experiments.workloads import Client, Measurement, Service, Unsupported, Workload
 from experiments.workloads.reconnect import Reconnecting, Redialling, Resumable, can_resume
+from experiments.workloads.workload import Origin
 from protocols.defences import COUNTER
 from protocols.runtime import SECOND
 from sim import Host, Network, Stalled
@@ -116,8 +117,11 @@ class Testbed(Bench):
         return self._prepared_client()
 
     def _prepared_client(self) -> Client:
-        origins = [site.prepare(self.client, self._comeback) for site in self.sites]
+        origins = [site.keep_in_reach(self._origin(site), self._comeback) for site in self.sites]
         return Client(self.client, self.network, origins)
+
+    def _origin(self, site: Site) -> Origin:
+        return site.prepare(self.client)
 
     def _start_others(self, workload: Workload[Any, Any]) -> None:
         if self.conditions.others:

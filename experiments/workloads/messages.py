@@ -219,6 +219,7 @@ class _Run(Run):
     def on_made(self, end: "_End") -> None:
         if (most := end.transport.max_size) < self._plan.size:
             self.end(Unsupported(f"an unordered message has at most {most:,} bytes here"))
+            end.transport.close()
             return
         if end.is_client:
             self._near.append(end.transport)

@@ -112,8 +112,7 @@ def _mild_trial(protocol, random):
     options = (trial := draw(protocol, random)).conditions.options
     while not trial.passable:
         trial = draw(protocol, random)
-    request = trial.workload.at(response=min(trial.workload.response, 20_000))
-    return HostileTrial(trial.conditions.at(options=options), request)
+    return HostileTrial(trial.conditions.at(options=options), trial.workload)
 
 
 def on_the_wire(protocol, seeds):
@@ -184,4 +183,8 @@ def behind_the_mac(protocol, seeds=Seeds()):
         check = ConformanceCheck(protocol, _mild_trial(protocol, random), seeds)
     with lying_peers(random, random.choice((0.05, 0.2, 0.4))) as altered:
         problems = check.problems()
-    return [problem for problem in problems if "wrong bytes" not in problem], altered.total()
+    return [problem for problem in problems if not _is_misdelivery(problem)], altered.total()
+
+
+def _is_misdelivery(problem):
+    return " was given " in problem or problem.startswith("the workload says")

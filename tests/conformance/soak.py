@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 
 from experiments.conformance.check import ConformanceCheck
 from experiments.conformance.hostile import draw
-from experiments.contenders import NAMES, choose_protocol
+from experiments.contenders import EVERY_NAME, choose_protocol
 from sim import Seeds
 from tests.conformance import ciphers, fuzzing
 
@@ -41,7 +41,7 @@ def _watched(check):
 def main():
     kinds = {kind.__name__: kind for kind in (hostile, wire, lies)}
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("protocols", nargs="*", type=choose_protocol, default=NAMES)
+    parser.add_argument("protocols", nargs="*", type=choose_protocol, default=EVERY_NAME)
     parser.add_argument("--kind", choices=kinds, default="hostile")
     parser.add_argument("--trials", type=int, default=10_000)
     parser.add_argument("--first", type=int, default=0)

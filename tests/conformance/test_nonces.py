@@ -48,13 +48,13 @@ def test_through_loss_resumption_replay_and_fallback(protocol, box):
 
 
 def rekey_tcpcrypt(run):
-    for witness, host in zip(run.witnesses, (run.client, run.server), strict=False):
+    for witness, host in zip(run.witnesses.all, (run.client, run.server), strict=False):
         if witness.made:
             host.run(witness.transport.rekey)
 
 
 def rekey_tls(run):
-    for witness in run.witnesses:
+    for witness in run.witnesses.all:
         if witness.made and not witness.lost:
             engine = witness.transport.engine
             if engine.connected:  # ours only answers a KeyUpdate, so play a peer that asks

@@ -1,12 +1,19 @@
 """The conformance check notices each kind of fault that it promises to."""
 
+from random import Random
+
 import pytest
 
 from experiments.conformance.check import ConformanceCheck, check
-from experiments.conformance.hostile import HostileTrial
+from experiments.conformance.hostile import HostileTrial, draw
+from experiments.contenders.quic import Quic
 from experiments.contenders.tcp import PlainTcp
+from experiments.workloads import WORKLOADS, Bulk, Messages, Page, Request
+from protocols.defences import LEVELS
+from protocols.minion.datagrams import Framing
 from protocols.runtime import SECOND
 from protocols.streams import Layer
+from protocols.tcp.kernels import KERNELS
 
 
 class Faulty(Layer):
@@ -106,3 +113,52 @@ def test_a_trial_is_fixed_by_its_number(monkeypatch):
     install(monkeypatch, Leaks, "server")
     first, again = ([check("tcp", trial) for trial in range(12)] for _ in "12")
     assert first == again and any(first) and not all(first)
+
+
+class Truncates(Faulty):
+    def data_received(self, data):
+        pass
+
+
+def test_it_notices_an_end_that_comes_before_the_data(monkeypatch):
+    install(monkeypatch, Truncates, "server")
+    assert ConformanceCheck("tcp", HostileTrial(workload=Request(timeout=SECOND))).problems() == [
+        "the server was given the end before all that was sent"
+    ]
+
+
+@pytest.mark.parametrize("workload", [Bulk(size=900), Messages(count=3), Page(objects=(9, 9))])
+def test_it_notices_wrong_bytes_in_any_workload(monkeypatch, workload):
+    install(monkeypatch, Garbles, "client")
+    problems = ConformanceCheck("tcp", HostileTrial(workload=workload)).problems()
+    assert problems == ["the client was given wrong bytes"]
+
+
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        (lambda data: [data, data], "a message twice"),
+        (lambda data: [data[::-1]], "a message that was never sent"),
+        (lambda data: [data] * (data[3] != 1), "the end before all that was sent"),
+    ],
+)
+def test_it_notices_wrong_messages(monkeypatch, change, problem):
+    def send(framing, data, *more, real=Framing.send):
+        for each in change(data):
+            real(framing, each, *more)
+
+    monkeypatch.setattr(Framing, "send", send)
+    trial = HostileTrial(workload=Messages(count=3, direction="up", timeout=SECOND))
+    assert ConformanceCheck("ucobs", trial).problems() == [f"the server was given {problem}"]
+
+
+def test_trials_draw_every_workload_and_option():
+    trials = [draw("quic", Random(seed)) for seed in range(200)]
+    assert {type(trial.workload) for trial in trials} == set(WORKLOADS.values())
+    every = [trial.conditions for trial in trials]
+    assert {each.options.kernel for each in every} == set(KERNELS)
+    assert {each.server.defences for each in every} == set(LEVELS)
+    assert {each.path.aqm for each in every} == {None, "codel", "fq-codel"}
+    assert {name for each in every for name in each.options.own} == set(Quic.knobs)
+    events = [event for each in every for event in each.events]
+    assert len({(bool(e.path), bool(e.outage), e.new_address) for e in events}) == 8

@@ -111,7 +111,7 @@ def test_a_wrong_name_gets_the_nearest(command, suite, hint):
 
 
 def test_hostile_trials_draw_every_algorithm():
-    drawn = {draw("tls13", Random(seed)).conditions.options.suite for seed in range(200)}
+    drawn = {draw("tls13", Random(seed)).conditions.options.suite for seed in range(800)}
     assert {half for name in drawn for half in name.split("+")} >= {*KEMS, *SIGNATURES}
 
 
