@@ -67,7 +67,7 @@ class Connection:
         """Send what the windows allow. For use after putting data straight in the send queue."""
         self._account()
         self.sender.send()
-        if self._made and not self._lost:
+        if not self._lost:  # a proxy, or TurboTLS, writes before the connection is made
             self._backpressure.update(self.sender.queue.size, self.application)
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from protocols.codec import BadPacket, Reader
 from protocols.ip import Datagrams, Endpoint
-from protocols.streams import Backpressure, OnSend, StreamProtocol
+from protocols.streams import Backpressure, OnSend, SendQueue, StreamProtocol
 from protocols.tls import TlsStream
 from protocols.tls.records import HEADER, record_end
 from protocols.tls.wire import ClientHello, Ext
@@ -53,7 +53,7 @@ class Carrier(Race):
         self._hello = self._preface = b""
         self._heard = b""  # the first two bytes on TCP
         self._callbacks: list[tuple[int, Callable[[], None]]] = []  # by offset in the hello
-        self._for_tcp: list[tuple[bytes, OnSend]] = []
+        self._for_tcp = SendQueue()
         self._backpressure = Backpressure()
         self._has_tcp = self._is_cut = self._fell_back = self._closed = False
         self._forgotten_at = self._runtime.now + wire.EARLY_LIFETIME
@@ -88,8 +88,8 @@ class Carrier(Race):
             data = data[room:]
             on_send = None
         if data:
-            self._for_tcp.append((data, on_send))
-            self._backpressure.update(sum(len(data) for data, _ in self._for_tcp), self.application)
+            self._for_tcp.push(data, on_send)
+            self._backpressure.update(self._for_tcp.size, self.application)
 
     def close(self) -> None:
         self._closed = True
@@ -141,8 +141,8 @@ class Carrier(Race):
         self._write_the_rest()
 
     def _write_the_rest(self) -> None:
-        while self._for_tcp:
-            self.write(*self._for_tcp.pop(0))
+        while self._for_tcp.writes:
+            self.write(*self._for_tcp.writes.popleft())
         self._backpressure.update(0, self.application)
         if self._closed:
             self.write(b"")  # the preface, if it has not left

@@ -11,9 +11,10 @@ import pytest
 from experiments.config import Conditions, Options
 from experiments.conformance.check import ConformanceCheck
 from experiments.conformance.hostile import HostileTrial
+from experiments.conformance.witness import Witness
 from experiments.contenders import NAMES, contender
 from experiments.testbed import Testbed
-from experiments.workloads import Program, Request, Service
+from experiments.workloads import Bulk, Program, Request, Service
 from experiments.workloads.visits import visit_repeatedly
 from netmodels.loss import Outage, RandomLoss, ScriptedLoss
 from netmodels.path import Path
@@ -154,3 +155,18 @@ def test_a_burst_after_a_long_pause_starts_slowly_again(protocol):
     first, at_once = round_trips_for_a_burst(), round_trips_for_a_burst()
     pair.run(10)
     assert at_once < first == round_trips_for_a_burst()
+
+
+@every_protocol
+def test_a_writer_is_paused_even_before_the_handshake_has_ended(protocol, monkeypatch):
+    """With early data, or an upload without a size would never return from its first write."""
+
+    def write(witness, data, on_send=None, real=Witness.write):
+        assert len(witness.sent.stream) < 1_000_000
+        real(witness, data, on_send)
+
+    needs_a_stream(protocol)
+    monkeypatch.setattr(Witness, "write", write)
+    check = ConformanceCheck(protocol, HostileTrial(Conditions.of(rate=10**6)))
+    workload = Bulk(duration=SECOND, direction="up", state="resumed")
+    assert check.run(protocol, workload).status == "ok"
