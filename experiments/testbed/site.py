@@ -42,4 +42,5 @@ class Site:
     def follow(self, client: Host) -> None:
         """The client has a new address."""
         if not self.contender.migrate(client) and self._reconnecting:
+            self.contender.restarts += 1
             self._reconnecting.reconnect()

@@ -59,6 +59,8 @@ class Contender(ABC):
     chain_bytes: int | None = None
     """What a protocol on TLS sends of its chain in a full handshake."""
     fallback_reason: str | None = None
+    restarts = 0
+    """How often the client has left its connections, and its look-ups, for a new address."""
 
     def __init_subclass__(cls) -> None:
         """So that a plug-in is never shown under the title of the protocol that it builds on."""
@@ -121,8 +123,12 @@ class Contender(ABC):
         self.prepare(host, b"")
 
     def connect_by_name(self, host: Host, resolver: Address, application: StreamProtocol) -> None:
+        restarts = self.restarts
+
         def on_answer(records: list[Rdata]) -> None:
-            if records:
+            if restarts != self.restarts:  # or new streams would join a connection that nobody has
+                application.connection_lost(ConnectionAbortedError("the client has moved on"))
+            elif records:
                 self.connect(host, records[0].to_wire() or b"", application)
             else:
                 application.connection_lost(ConnectionError(f"{SERVER_NAME} has no address"))

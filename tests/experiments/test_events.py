@@ -11,7 +11,9 @@ from experiments.config.events import Event
 from experiments.contenders import EVERY_NAME, NAMES, contender
 from experiments.exchange.setups import Setups
 from experiments.testbed import Testbed
-from experiments.workloads import Bulk, Messages, Request, Voice
+from experiments.workloads import Bulk, Messages, Page, Request, Voice
+from experiments.workloads.pages import Resource
+from experiments.workloads.web import PageFile
 from protocols.ip.wire import TCP, Packet
 from protocols.runtime import MS, SECOND
 from protocols.tcp.wire import ACK, SYN, Segment
@@ -20,6 +22,7 @@ from sim.capture import Capture
 
 SLOW = Conditions.of(rtt=40 * MS, rate=2_000_000, chain="minimal")
 MOVE = Event(400 * MS, new_address=True)
+CHAINED = tuple(Resource(100, parent=n - 1 if n else None) for n in range(16))
 MIGRATING = {"quic", "minimalt", "mctiny"}
 WORKLOADS = {
     "requests": Request(request=20_000, response=20_000, count=3),
@@ -189,3 +192,11 @@ def test_a_run_that_ends_before_its_event_says_so(command):
 def test_only_those_that_migrate_say_so():
     usual = contender("tcp").migrate
     assert {name for name in EVERY_NAME if contender(name).migrate is not usual} == MIGRATING
+
+
+@pytest.mark.parametrize("name", ["ucobs", "utls", "quic"])
+def test_a_look_up_that_a_move_overtook_opens_no_connection(name):
+    """The first query is lost, and is answered when it is sent again, in the middle of the page."""
+    conditions = SLOW.at(events=(replace(MOVE, at=MS),), drop="up:1", rtt=400 * MS)
+    outcome = Testbed(conditions).run(name, Page(file=PageFile("chain", (CHAINED,))))
+    assert (outcome.status, outcome.reason) == ("ok", None)
