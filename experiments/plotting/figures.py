@@ -78,7 +78,7 @@ def png(figure: Figure, dpi: int = 110) -> bytes:
     with styled():
         figure.savefig(raw := BytesIO(), dpi=dpi, pil_kwargs={"compress_level": 0})
     image = Image.open(raw).convert("RGB").quantize()
-    image.save(out := BytesIO(), "PNG", dpi=(dpi, dpi))
+    image.save(out := BytesIO(), "PNG", dpi=(dpi, dpi), optimize=True)
     return out.getvalue()
 
 
