@@ -1,6 +1,8 @@
 """One CUBIC transfer, beside ns.py and ns-3, and at ten times the size and the window.
 
-`make bench` runs it. Runs are interleaved and timed in CPU seconds, and the least of each counts.
+It is 20 MB over 100 Mbit/s and 20 ms. Ours has real bytes and checksums, SACK and RACK; ns.py has
+no handshake, bytes or SACK; ns-3 has checksums, and zeros for payload. `bulk_floor` is ours with no
+TCP. Runs are interleaved and timed in CPU seconds, and the least of each counts.
 ns-3 takes part if Debian's libns3-dev and g++ are installed.
 """
 
@@ -14,7 +16,7 @@ from pathlib import Path as FilePath
 from shutil import which
 from tempfile import TemporaryDirectory
 
-from benchmarks import bulk_nspy
+from benchmarks import bulk_floor, bulk_nspy
 from benchmarks.timing import race
 from experiments.workloads.flows import BulkSource, Counting
 from netmodels.loss import RandomLoss
@@ -36,12 +38,18 @@ _NS3_LIBRARIES = (
 )
 
 
-def transfer(size: int = SIZE, rate: int = RATE, loss: float = 0) -> float:
+def build(rate: int, loss: float) -> Network:
     """With a queue of one bandwidth-delay product, and loss toward the receiver."""
     path = Path.symmetric(RTT, rate, queue=rate * RTT // (8 * 1500 * SECOND))
-    network = Network(
-        path.with_faults(down=(RandomLoss(loss),) * (loss > 0)), Profile.named("free")
-    )
+    return Network(path.with_faults(down=(RandomLoss(loss),) * (loss > 0)), Profile.named("free"))
+
+
+def floor(loss: float) -> float:
+    return bulk_floor.transfer(build(RATE, loss), SIZE)
+
+
+def transfer(size: int = SIZE, rate: int = RATE, loss: float = 0) -> float:
+    network = build(rate, loss)
     server = network.add_server()
     client = network.add_client()
     done = network.clock.event()
@@ -81,6 +89,7 @@ def main() -> None:
         for loss in (0, 0.01):
             runs: dict[str, Callable[[], float]] = {
                 "firstflight": partial(transfer, loss=loss),
+                "with no TCP": partial(floor, loss),
                 "ns.py": partial(bulk_nspy.transfer, SIZE, RATE, RTT / SECOND, loss),
             }
             times = race(runs | ({"ns-3": partial(run_ns3, ns3, loss)} if ns3 else {}), ROUNDS)

@@ -2,6 +2,8 @@
 
 Each client is a host of its own. They arrive at a steady rate, fetch the default response and stay
 connected. Each crowd runs in a new process, whose peak resident size is its memory.
+The large crowd runs once; the small one's time is the mean of a run before it and a run after.
+The floor is ten small crowds that are all kept: as much memory, with no longer queue or table.
 Arguments name other protocols.
 """
 
@@ -19,7 +21,8 @@ from experiments.testbed import Testbed
 from experiments.workloads import Service
 from experiments.workloads.visits import Requester
 from protocols.runtime import MS, SECOND
-from sim import Host, Seeds
+from sim import Host, Network, Seeds
+from sim.clock import rare_collections
 
 PROTOCOLS = ("tcp", "tls13", "turbotls", "minimalt", "tcpcrypt", "quic")
 FEW = 1_000
@@ -42,17 +45,18 @@ class SharedKeyTcpcrypt(Tcpcrypt):
         return bytes(32)
 
 
-def crowd(protocol: str, size: int) -> tuple[float, int]:
+def crowd(protocol: str, size: int, times: int) -> tuple[float, int]:
     """CPU seconds, from building the network to the last byte; and the process's peak bytes."""
     gather(protocol, 1)  # imports and long-lived keys
     start = time.process_time()
-    gather(protocol, size)
+    with rare_collections():  # as in a trial
+        _kept = [gather(protocol, size) for _ in range(times)]
     seconds = time.process_time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, peak * (1 if sys.platform == "darwin" else 1024)
 
 
-def gather(protocol: str, size: int) -> None:
+def gather(protocol: str, size: int) -> Network:
     seeds = Seeds()
     network = Testbed(CONDITIONS, seeds).network
     service = Service.draw(seeds.stream("payload"), 100, 14_000)
@@ -70,20 +74,23 @@ def gather(protocol: str, size: int) -> None:
     network.clock.run(network.clock.now + SECOND)
     assert all(client.complete and not client.lost for client in clients)
     assert used.fallback is None
+    return network
 
 
-def in_new_process(protocol: str, size: int) -> tuple[float, int]:
+def in_new_process(protocol: str, size: int, times: int = 1) -> tuple[float, int]:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(crowd, protocol, size).result()
+        return pool.submit(crowd, protocol, size, times).result()
 
 
 def main() -> None:
     print(f"{'':10}{FEW:>12,} clients{MANY:>16,} clients")
     for protocol in sys.argv[1:] or PROTOCOLS:
         before, many, after = (in_new_process(protocol, size) for size in (FEW, MANY, FEW))
+        floor, _ = in_new_process(protocol, FEW, MANY // FEW)
         few = ((before[0] + after[0]) / 2, before[1])
         cells = (f"{seconds:10.2f} s{peak / 1e6:6.0f} MB" for seconds, peak in (few, many))
-        print(f"{protocol:10}{'  '.join(cells)}{many[0] / few[0]:8.1f}× the time")
+        ratios = f"{many[0] / few[0]:8.1f}× the time, and the floor {floor / few[0]:.1f}×"
+        print(f"{protocol:10}{'  '.join(cells)}{ratios}")
 
 
 if __name__ == "__main__":

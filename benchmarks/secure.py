@@ -1,5 +1,11 @@
 """What simulating the cryptography costs: a request beside OpenSSL, and bulk beside plain TCP.
 
+The yardstick for a request is a handshake between two OpenSSL connections in memory, with the same
+suite and the chain `minimal`. Ours is a whole trial, from building the network to the last byte. It
+makes new ephemeral keys, and makes and verifies the handshake's signature. But a process parses and
+verifies a chain only once, where OpenSSL does in each handshake. The floor of a trial is the same
+exchange on plain TCP, and those public-key operations.
+
 Runs are interleaved and timed in CPU seconds, and the least of each counts.
 """
 
@@ -18,9 +24,9 @@ from experiments.config import Conditions
 from experiments.testbed import Outcome, Testbed
 from experiments.workloads import SERVER_NAME, Measurement, Request
 from protocols.crypto.certificates import issue
-from protocols.crypto.exchange import p256_key
+from protocols.crypto.exchange import P256, p256_key
 from protocols.crypto.signatures import EcdsaP256
-from protocols.runtime import MS
+from protocols.runtime import MS, Machine
 from sim import Seeds
 
 BATCH = 30
@@ -78,6 +84,15 @@ def openssl_handshake(contexts: tuple[SSL.Context, SSL.Context]) -> None:
     server.do_handshake()
 
 
+def public_keys(machine: Machine) -> None:
+    """All that a trial does with them."""
+    secret, offer = P256().offer(machine)
+    shared, reply = P256().answer(machine, offer)
+    assert P256().finish(machine, secret, reply) == shared
+    signature = EcdsaP256().sign(machine, bytes(32), shared)
+    EcdsaP256().verify(machine, EcdsaP256().public_key(bytes(32)), shared, signature)
+
+
 def timed(work: Callable[[], object], times: int = 1) -> float:
     start = time.process_time()
     for _ in range(times):
@@ -91,6 +106,7 @@ def requests() -> None:
         "tls13, 100 B response": partial(request, "tls13", 100, MINIMAL),
         "tls13, 14 kB response": partial(request, "tls13", 14_000, MINIMAL),
         "tcp, 14 kB response": partial(request, "tcp", 14_000),
+        "public keys alone": partial(public_keys, Testbed().client),
     }
     times = race({name: partial(timed, run, BATCH) for name, run in runs.items()}, ROUNDS)
     yardstick = times["OpenSSL's handshake"]

@@ -1,3 +1,4 @@
+import gc
 from dataclasses import replace
 
 import pytest
@@ -165,3 +166,13 @@ def test_scapy_reads_a_capture_to_the_nanosecond(tmp_path):
         for p in rdpcap(str(tmp_path / "a.pcapng"))
     ]
     assert read == [(packet.time, packet.data) for packet in packets]
+
+
+def test_a_run_leaves_the_garbage_collector_as_it_found_it_even_if_it_fails():
+    clock = Network(Path.symmetric(), FREE).clock
+    usual, during = gc.get_threshold(), []
+    clock.call_at(1, lambda _: during.append(gc.get_threshold()), None)
+    clock.call_at(2, lambda zero: 1 / zero, 0)
+    with pytest.raises(ZeroDivisionError):
+        clock.run()
+    assert during[0] > usual == gc.get_threshold()

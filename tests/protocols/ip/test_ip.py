@@ -38,6 +38,19 @@ def test_every_flipped_bit_of_an_ipv4_packet_is_noticed():
             Packet.decode((int.from_bytes(good) ^ 1 << bit).to_bytes(len(good)))
 
 
+@given(st.binary(max_size=1400))
+def test_what_a_stack_sends_as_intact_has_a_right_checksum_and_no_change_keeps_the_mark(payload):
+    pair = Pair()
+    pair.network.clients.on_send.append((sent := []).append)
+    pair.client.udp.bind(None).sendto(payload, (pair.server.address, 9))
+    pair.network.run_until_quiet()
+    (packet,) = sent
+    assert type(packet) is wire.Intact
+    assert wire.decode_packet(bytes(bytearray(packet))) == wire.decode_packet(packet)
+    with pytest.raises(BadPacket, match="bad checksum"):
+        wire.decode_packet(packet[:-1] + bytes([packet[-1] ^ 1]))
+
+
 def test_a_udp_checksum_of_zero_is_sent_as_ones():
     def checksum(word):
         datagram = Datagram(1, 2, word.to_bytes(2)).encode()
