@@ -5,7 +5,8 @@ from functools import partial
 from experiments.experiment import Experiment
 from experiments.scenarios import search, views
 from experiments.scenarios.grid import Grid, written
-from experiments.scenarios.plan import Plan, read
+from experiments.scenarios.plan import Plan
+from experiments.scenarios.reading import read
 
 NAME = "scenario"
 """What the manifest calls such an experiment."""

@@ -37,7 +37,7 @@ def run(command, tmp_path, monkeypatch):
 def test_the_usual_protocols_follow_a_kind_that_is_set(tmp_path):
     (file := tmp_path / "my.toml").write_text('title = "T"')
     for kind, has_udp in (("voice", True), ("bulk", False)):
-        plan = scenarios.plan.read(file, False, {"kind": kind})
+        plan = scenarios.reading.read(file, False, {"kind": kind})
         assert ("udp" in [each.name for each in plan.protocols]) == has_udp
 
 
