@@ -19,6 +19,9 @@ def pytest_addoption(parser):
         metavar="NAME",
         help="run only the tests for every protocol, on this name or module:Class; repeatable",
     )
+    parser.addoption(
+        "--fuzz", type=int, default=1, metavar="N", help="N times as many inputs"
+    )
 
 
 def pytest_configure(config):
@@ -37,6 +40,11 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("protocol"):
         items[:] = [item for item in items if item.get_closest_marker("every_protocol")]
+
+
+@pytest.fixture
+def fuzz(request):
+    return request.config.getoption("fuzz")
 
 
 @pytest.fixture

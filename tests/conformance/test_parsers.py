@@ -6,7 +6,7 @@ A parser is any `decode` class method under `protocols`, so a new one is covered
 import inspect
 import pkgutil
 from collections import defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from random import Random
 from unittest.mock import patch
@@ -16,17 +16,19 @@ import pytest
 import protocols
 from experiments.contenders import NAMES
 from protocols.codec import BadPacket
+from protocols.crypto.certificates import Trust
 from protocols.dns import wire as dns
 from protocols.ip.wire import UDP, Datagram, Packet
 from protocols.minion import cobs
 from protocols.quic import frames
 from protocols.quic import server as quic_server
+from protocols.quic.tokens import Tokens
 from protocols.tcpcrypt.wire import Suboption
-from protocols.tls import Alert
+from protocols.tls import Alert, certificate
 from protocols.tls.records import Splitter
 from protocols.tls.v12.wire import CertificateRequest
 from tests.conformance.fuzzing import mutate
-from tests.support import exchange
+from tests.support import Pair, exchange, machine
 
 MODULES = [
     import_module(found.name)
@@ -78,11 +80,11 @@ def corpus():
 
 
 @pytest.mark.parametrize("name", PARSERS)
-def test_a_parser_refuses_its_input_or_reads_what_it_can_write_back(corpus, name):
+def test_a_parser_refuses_its_input_or_reads_what_it_can_write_back(corpus, name, fuzz):
     (owner, attribute, encode), random = PARSERS[name], Random(name)
     parse, samples, refused = getattr(owner, attribute), list(corpus[name].values()), 0
     assert samples, "no exchange reaches this parser: give it a sample in `corpus`"
-    for _ in range(600):
+    for _ in range(count := 600 * fuzz):
         data, more = random.choice(samples)
         for _ in range(random.choice((0, 1, 1, 1, 2, 5))):
             data = mutate(random, data)
@@ -92,7 +94,25 @@ def test_a_parser_refuses_its_input_or_reads_what_it_can_write_back(corpus, name
             refused += 1
         else:
             assert not encode or parse(encode(message), *more) == message, data.hex()
-    assert 0 < refused < 600
+    assert 0 < refused < count
+
+
+def test_a_compressed_chain_is_refused_or_is_the_one_that_was_sent(fuzz):
+    random, host, chain = Random(0), machine(), (Random(1).randbytes(200) * 3,)
+    _, sent = certificate.present(chain, b"", certificate.offer(Trust(), compression=True))
+    plain = certificate.decompress(host, sent)
+    for _ in range(600 * fuzz):
+        with suppress(BadPacket):
+            assert certificate.decompress(host, mutate(random, sent)) == plain
+
+
+def test_no_altered_token_of_quic_s_proves_an_address(fuzz):
+    tokens, random = Tokens(Pair().server), Random(0)
+    client = bytes(4), 443
+    issued = tokens.for_retry(client, b"old id", b"new id"), tokens.for_later(client[0])
+    for token in random.choices(issued, k=600 * fuzz):
+        shown = random.choice((token, mutate(random, token), mutate(random, token)))
+        assert bool(tokens.check(shown, client, b"new id")) == (shown == token)
 
 
 def test_the_record_splitter_gives_back_a_prefix_of_any_stream():
