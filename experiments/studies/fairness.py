@@ -39,7 +39,7 @@ class FairnessParameters(PathParameters, Terms):
 
     rivals: keys.Several[Annotated[str, Reader("NAME", _read_rival)]] = (
         *("tcp", "quic", "minimalt", "tcpcrypt"),
-        *("tcp+bbr", "quic+bbr", "mctiny"),
+        *("tcp+bbr", "quic+bbr", "minimalt+bbr", "mctiny"),
     )
     aqms: keys.Several[Annotated[str, one_of(_QUEUES, "aqm")]] = tuple(_QUEUES)
     rtt: keys.Delay | None = 40 * MS
@@ -88,8 +88,9 @@ def summary(table: DataFrame) -> DataFrame:
 
 
 def shares(table: DataFrame) -> plot.Figure:
-    """The controller and the queue decide a flow's share, more than its protocol does. FQ-CoDel
-    evens them out. Each is the median of the trials, with its 95% interval.
+    """The controller and the queue mostly decide a flow's share, and FQ-CoDel evens the shares out.
+    MinimaLT has no SACK, and cannot repair BBR's losses in time to use its own. Each is the median
+    of the trials, with its 95% interval.
     """
     found = summary(table)
     rivals = list(found["rival"].unique())

@@ -3,6 +3,9 @@
 At a moment drawn for each trial the path changes, and after an outage, if there is one, the client
 has a new address. It learns of that at once. Where the address stays, only the path changes: that
 is the control.
+
+A download on TLS also waits for a whole record. The stall leaves out what follows it: MinimaLT has
+no SACK, and is slow to repair what the move lost.
 """
 
 from typing import Annotated, Any

@@ -2,7 +2,8 @@
 
 A client sends a message at fixed intervals, each on one of several streams drawn at random, over
 a connection that is already open. A message's delay runs from the application's send, so it counts
-any wait for the congestion window and every retransmission.
+any wait for the congestion window and every retransmission. That wait favours QUIC under heavy
+loss, since its window counts bytes and our TCP's counts packets: see `by waiting %` in the summary.
 """
 
 from collections import Counter

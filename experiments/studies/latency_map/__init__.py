@@ -3,6 +3,10 @@
 RTT, response size and loss are varied one at a time from a centre, for each state of the client.
 Within a trial every protocol meets the same loss stream, the one that `compare` gives that trial.
 Trials of a batch that end alike share a row: `trials` counts them, and `trial` names the first.
+
+Protocols are ranked within a class of security. The figures show the largest class, and the summary
+every one. A suite follows its protocol: `--set protocols=tls13+pq,quic+mlkem768+mldsa65`. Resumed,
+MinimaLT, McTiny, tcpcrypt and TLS 1.2 make no new key exchange.
 """
 
 from collections.abc import Callable, Iterator

@@ -2,6 +2,9 @@
 
 Each cell is the exchange of `firstflight compare` through one box, set against the same exchange
 with none. A resumed client's earlier connection met the box too.
+
+A box stands beside the client. So a forger wins every race, though it can end a QUIC connection
+only during the handshake; and at `udp-one-reply`, each acknowledgment admits the next packet.
 """
 
 from typing import Annotated

@@ -92,6 +92,7 @@ def flips(table: DataFrame) -> plot.Figure:
 def race(table: DataFrame) -> plot.Figure:
     """A shorter bar is a faster first connection. Each has the usual settings, and its line spans
     all the others that were tried: initial windows, certificate chains, controllers and stacks.
+    MinimaLT, KEMTLS-PDK and McTiny know the server's key, and tcpcrypt does not identify it.
     """
     runs = table[table["contest"].isin(_RACES)]
     if runs.empty:
