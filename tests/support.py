@@ -137,7 +137,7 @@ class Tamper:
 
 def measured(experiment, parameters):
     """An experiment's rows, without a folder or a figure."""
-    job = Job(experiment.measure, parameters, time_limit=600)
+    job = Job(experiment.measure, parameters)
     return [point | row for point in experiment.points(parameters) for row in job.rows(point)]
 
 
