@@ -19,9 +19,7 @@ def pytest_addoption(parser):
         metavar="NAME",
         help="run only the tests for every protocol, on this name or module:Class; repeatable",
     )
-    parser.addoption(
-        "--fuzz", type=int, default=1, metavar="N", help="N times as many inputs"
-    )
+    parser.addoption("--fuzz", type=int, default=1, metavar="N", help="N times as many inputs")
 
 
 def pytest_configure(config):

@@ -26,6 +26,8 @@ from protocols.streams import StreamProtocol
 from sim import Host, Profile, Seeds
 
 TESTBED = Conditions.of(queue=1000)
+BUFFERING = ("mctiny", "none")
+"""McTiny has no switch. Without its statelessness it is a server that buffers each key."""
 _REQUEST = 100
 _SCALED_KNOBS = ("syn_queue", "max_connections", "exchange_rate", "udp_buffer")
 _JITTER = 4  # times what a packet takes to send
@@ -55,8 +57,7 @@ class Case:
 
     @property
     def buffers(self) -> bool:
-        """McTiny has no switch. Without its statelessness it is a server that buffers each key."""
-        return (self.protocol, self.defences) == ("mctiny", "none")
+        return (self.protocol, self.defences) == BUFFERING
 
 
 class _Buffering(PlainTcp):

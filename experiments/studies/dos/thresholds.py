@@ -7,6 +7,7 @@ from pandas import DataFrame, isna
 
 from experiments.experiment import Estimate, Row
 from experiments.experiment.search import threshold
+from experiments.studies.dos.target import BUFFERING
 
 SERVER = ["protocol", "defences"]
 CASE = [*SERVER, "attack", "suite", "patience_ms"]
@@ -80,19 +81,21 @@ def _threshold(runs: DataFrame) -> Row:
     loads: Row = there[_MEDIANS].median().to_dict()
     is_outworked = loads["attacker_cpu"] > _BUSY * there["cores"].max()
     unmoved = "nothing; the attacker's cores were busy" if is_outworked else "nothing"
+    # Scaled, its memory holds one key. So it refuses the next while it is only half full.
+    otherwise = "memory" if tuple(runs[SERVER].iloc[0]) == BUFFERING else "a table"
     return loads | {
         "sent": value,
         "low": low,
         "high": high,
         "transport": runs["transport"].iloc[0],
-        "ran_out": _ran_out(loads) if isfinite(value) else unmoved,
+        "ran_out": (_ran_out(loads) or otherwise) if isfinite(value) else unmoved,
         "fell_back": runs["fell_back"].any(),
     }
 
 
 def _ran_out(loads: Row) -> str:
     full = [name for name, (load, share) in _FULL.items() if loads[load] >= share]
-    return " and ".join(full) or "a table"
+    return " and ".join(full)
 
 
 def cheapest(found: DataFrame, varied: str = "") -> DataFrame:
