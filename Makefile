@@ -38,6 +38,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.secure
 	$(BIN)/python -m benchmarks.mctiny
 	$(BIN)/python -m benchmarks.page
+	$(BIN)/python -m benchmarks.workloads
 	$(BIN)/python -m benchmarks.live
 	$(BIN)/python -m benchmarks.crowd
 	$(BIN)/python -m benchmarks.workers
