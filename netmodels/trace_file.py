@@ -82,7 +82,7 @@ def _rows(text: str) -> Iterator[_Row]:
 
 def _check_heading(heading: _Row, first: _Row) -> None:
     """What stands above a log must be no damaged sample, and name no other columns."""
-    if heading.line == first.line - 1 and _NUMBER.fullmatch(heading.cells[-1]):
+    if heading.line == first.line - 1 and _NUMBER.fullmatch(heading.cells[-1].split(",")[-1]):
         raise heading.refused(f"is not two numbers; start a title with '# '. {_FORMS}")
     if unit := _OTHER_UNIT.search(heading.text):
         raise heading.refused(f"names the unit {unit[0]}. {_FORMS}")

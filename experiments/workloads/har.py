@@ -15,6 +15,7 @@ POST uploads its own.
 """
 
 import json
+import re
 from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
@@ -31,6 +32,7 @@ from experiments.workloads.pages import MAX_HOSTS, MAX_OBJECTS, MAX_PAGE_BYTES, 
 
 MAX_FILE_BYTES = 1_000_000_000
 MAX_ENTRIES = 200_000
+_REQUEST = re.compile(r'"request"\s*:\s*(\{)')  # one in each entry, to count them before parsing
 _PORTS = {"http": 80, "https": 443}
 _NAMING_TYPES = ("html", "script", "css", "json")  # of those that can name other objects
 _NO_BODY = (204, 304)
@@ -137,20 +139,16 @@ def _resources(entries: list[_Entry]) -> Iterator[Resource]:
 
 def _parse(path: Path) -> object:
     """Each entry is reduced as soon as it is parsed, so that bodies and headers never pile up."""
-    seen = count(1)
 
     def reduce(found: dict[str, Any]) -> object:
-        if not _text(found, "request", "url"):
-            return found
-        if next(seen) > MAX_ENTRIES:
-            raise OverflowError
-        return _entry(found)
+        return _entry(found) if _text(found, "request", "url") else found
 
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"it is longer than the limit of {MAX_FILE_BYTES:,} bytes")
-    with path.open("rb") as file:
-        # Text is only compared and counted, and as Latin-1 it takes a byte for each byte.
-        text = file.read(MAX_FILE_BYTES).removeprefix(BOM_UTF8).decode("latin-1")
+    # Text is only compared and counted, and as Latin-1 it takes a byte for each byte.
+    text = path.read_bytes().removeprefix(BOM_UTF8).decode("latin-1")
+    if len(_REQUEST.findall(text)) > MAX_ENTRIES:
+        raise ValueError(f"it is past the limit of {MAX_ENTRIES:,} entries")
     try:
         return json.loads(text, object_hook=reduce, parse_int=float, strict=False)
     except json.JSONDecodeError as error:
@@ -158,8 +156,6 @@ def _parse(path: Path) -> object:
         cause = f"it is not JSON in UTF-8, at {where}. Is it cut short, or compressed?"
     except RecursionError:
         cause = "its JSON is nested too deeply"
-    except OverflowError:
-        cause = f"it is past the limit of {MAX_ENTRIES:,} entries"
     raise ValueError(cause)  # outside the handler, as the JSON error holds the whole text
 
 

@@ -33,7 +33,7 @@ WINDOW = 100
 _RATE = 32_000
 _PESQ_RATE = 16_000
 _FRAME = 640  # samples: 20 ms
-_MOST_SECONDS = 600
+_MOST_MINUTES = 10
 _ULTRA_WIDEBAND, _SET_QUALITY, _BEST = 2, 4, 10  # speex.h
 _MOST_CODED = 200  # bytes; the best quality takes 110
 _INAUDIBLE = 1.0  # the foot of the scale, for the total silence that PESQ cannot level
@@ -64,14 +64,19 @@ def _read_wav(path: Path) -> Samples:
             if width != 2 or not _PESQ_RATE <= rate <= 192_000:
                 found = f"{8 * width}-bit samples at {rate:,} Hz"
                 raise InputError(f"{path} has {found}: PESQ needs 16 bits, at 16 to 192 kHz")
-            data = file.readframes(_MOST_SECONDS * rate)
+            minutes = (file.readframes(60 * rate) for _ in range(_MOST_MINUTES))
+            return np.concatenate([_mono(data, channels, rate) for data in minutes])
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except (wave.Error, EOFError, RuntimeError) as error:
         raise InputError(f"{path} is not a PCM WAV file: {str(error) or 'cut short'}") from None
-    count = len(data) // (width * channels)
-    if count * 50 < rate:
-        raise InputError(f"{path} has less than 2 s of sound")
+
+
+def _mono(data: bytes, channels: int, rate: int) -> Samples:
+    """Of one minute or less, since resampling takes many times the memory of what it is given."""
+    count = len(data) // (2 * channels)
+    if count * 50 < rate:  # less than a frame
+        return np.zeros(0, np.int16)
     mono = np.frombuffer(data, np.int16, count * channels).reshape(-1, channels).mean(axis=1)
     return _resample(mono, count * _RATE // rate)
 

@@ -1,6 +1,7 @@
 """HAR files, in the forms that browsers and tools save."""
 
 import json
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -197,6 +198,15 @@ def test_each_limit_is_kept(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(har, limit, 2)
     with pytest.raises(ValueError, match="limit of 2 "):
         read(tmp_path, [DOCUMENT] * 3)
+
+
+def test_a_small_file_takes_little_memory(tmp_path):
+    """A read of up to the limit would set that much aside."""
+    tracemalloc.start()
+    read(tmp_path, [DOCUMENT])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10_000_000
 
 
 _URLS = st.sampled_from(["https://a/", "https://b/", "/", "http://[", "http://a:x/", "data:,"])

@@ -105,6 +105,12 @@ def test_a_recording_becomes_whole_windows_at_32_khz(tmp_path, rate, channels):
     assert speech.read_speech(path) == pytest.approx(tone(2, 32_000), abs=4)
 
 
+def test_a_long_recording_is_read_a_minute_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(speech, "_MOST_MINUTES", 2)
+    read = speech.read_speech(write_wav(tmp_path / "a.wav", tone(125, 16_000), 16_000))
+    assert abs(read - tone(120, 32_000)).max() <= 4
+
+
 @pytest.mark.parametrize(
     ("make", "words"),
     [

@@ -143,6 +143,7 @@ def test_the_downlink_has_one_rate(tmp_path, keys, message):
         ("0 1\n1", 2, FORMS),
         ("0 nan\n1 1\n2 1", 1, FORMS),
         ("inf 1\n1 1\n2 1", 1, FORMS),
+        ("time,mbps\nabout 0,4.5\n1,1\n2,1", 2, FORMS),
         ("Mbps,time\n1,0\n2,1", 1, "the rate before the time"),
         ("a,b\nc,d", 1, FORMS),
         ("0 1\n1 -1", 2, FORMS),
