@@ -1,6 +1,7 @@
 """What goes into each packet (RFC 9000 §13). When it goes is for the shared recovery to decide."""
 
 from collections.abc import Callable
+from itertools import takewhile
 
 from protocols.congestion.pto import PtoPolicy, PtoRecovery
 from protocols.quic.coalescer import Coalescer
@@ -105,7 +106,14 @@ class Sender:
         return None
 
     def next_probe(self, space: Space) -> SentPacket | None:
-        """RFC 9002 §6.2.4: new data, or else the oldest that is unacknowledged, or else a PING."""
+        """RFC 9002 §6.2.4: new data, or else the oldest that is unacknowledged, or else a PING.
+
+        Lost data of an earlier space goes first, if none is in flight there. The peer needs it for
+        this space's keys, so the packets that fill the window would never be acknowledged.
+        """
+        for earlier in takewhile(lambda each: each is not space, self._spaces):
+            if earlier.queue and not earlier.sent and (packet := self._build(earlier)):
+                return packet
         if self._has_frames(space) and (packet := self._build(space)):
             return packet
         while not space.queue and (old := next((p for p in space.sent if p.frames), None)):

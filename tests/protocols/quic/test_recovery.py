@@ -6,7 +6,7 @@ import pytest
 
 from experiments.config import Options
 from netmodels.delay import Reordering
-from netmodels.loss import RandomLoss, ScriptedLoss
+from netmodels.loss import Outage, RandomLoss, ScriptedLoss
 from netmodels.path import Path
 from protocols.congestion.reno import Reno
 from protocols.congestion.rtt import AckDelayEstimator
@@ -148,3 +148,11 @@ def test_an_ack_of_forgotten_packets_leaves_the_timeout_doubling(lost):
     assert application.data == b"hello" and len(bench.capture.packets) == sent
     for end in (bench.connection, bench.far):
         assert end.sender.recovery.flight.rtt.srtt == pytest.approx(100 * MS, rel=0.1)
+
+
+@pytest.mark.parametrize("stack", ["rfc", "quinn"])
+def test_lost_handshake_packets_do_not_keep_a_long_server_hello_out_of_the_window(stack):
+    """It takes four packets with HQC, and the client can acknowledge nothing else without it."""
+    path = Path.symmetric(40 * MS, 10**6).with_faults((), (Outage(30 * MS, 100 * MS),))
+    options = Options(suite="hqc128+mldsa44", own={"stack": stack})
+    assert exchange("quic", path, options=options)[0].complete_s < 3
