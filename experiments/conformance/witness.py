@@ -74,6 +74,14 @@ class Witness(Relay[Any]):
         self.ended = True
         super().eof_received()
 
+    def pause_writing(self) -> None:
+        self._require("pause_writing", self.made)
+        super().pause_writing()
+
+    def resume_writing(self) -> None:
+        self._require("resume_writing", self.made)
+        super().resume_writing()
+
     def connection_lost(self, error: Exception | None) -> None:
         self._require("connection_lost", True)
         self.lost = True

@@ -23,6 +23,7 @@ class TlsStream(Layer):
         self._runtime = runtime
         self._held: deque[tuple[bytes, OnSend]] = deque()  # what early data has no room for
         self._pauses = 0
+        self._is_paused = False  # as the application was last told
         self._stage = ""  # the name of its size in the ledger
         self._made = self._closing = self._closed = self._told_eof = self._lost = False
 
@@ -67,13 +68,11 @@ class TlsStream(Layer):
     def pause_writing(self) -> None:
         """Pauses nest: the transport's may overlap ours."""
         self._pauses += 1
-        if self._pauses == 1:
-            super().pause_writing()
+        self._pace()
 
     def resume_writing(self) -> None:
         self._pauses -= 1
-        if not self._pauses:
-            super().resume_writing()
+        self._pace()
 
     def write(self, data: bytes, on_send: OnSend = None) -> None:
         # A record at a time, so that the first leaves while the rest are being sealed.
@@ -88,6 +87,8 @@ class TlsStream(Layer):
                 self._send(piece, on_send)
             start = start + len(piece)
             on_send = None
+        if self._pauses:  # perhaps by our own flight, before there was an application to tell
+            self._pace()
 
     def close(self) -> None:
         """It takes effect once the handshake has ended, which needs our half of the stream."""
@@ -97,6 +98,11 @@ class TlsStream(Layer):
             self.engine.close()
             self._flush()
             self.transport.close()
+
+    def _pace(self) -> None:
+        if self._made and self._is_paused != bool(self._pauses):
+            self._is_paused = not self._is_paused
+            (super().pause_writing if self._is_paused else super().resume_writing)()
 
     def _send(self, piece: bytes, on_send: OnSend) -> None:
         self.engine.send(piece)

@@ -19,6 +19,7 @@ from experiments.workloads.visits import visit_repeatedly
 from netmodels.loss import Outage, RandomLoss, ScriptedLoss
 from netmodels.path import Path
 from protocols.runtime import MS, SECOND
+from protocols.streams import Backpressure
 from sim import Network, Profile, Seeds
 from sim.host import Capacity
 from tests.support import FAST, ROOT, RTT, Pair, Recorder, Tamper, exchange, trial_of
@@ -170,3 +171,13 @@ def test_a_writer_is_paused_even_before_the_handshake_has_ended(protocol, monkey
     check = ConformanceCheck(protocol, HostileTrial(Conditions.of(rate=10**6)))
     workload = Bulk(duration=SECOND, direction="up", state="resumed")
     assert check.run(protocol, workload).status == "ok"
+
+
+@pytest.mark.parametrize("protocol", ["tls12", "tls13", "kemtls", "utls", "turbotls"])
+def test_a_flight_that_fills_the_send_queue_pauses_no_application_before_it_is_made(
+    protocol, monkeypatch
+):
+    monkeypatch.setattr(Backpressure, "HIGH", 1500)
+    monkeypatch.setattr(Backpressure, "LOW", 0)
+    trial = HostileTrial(Conditions.of(initial_window=1), Bulk(size=200_000), passable=True)
+    assert ConformanceCheck(protocol, trial).problems() == []

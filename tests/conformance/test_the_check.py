@@ -75,6 +75,12 @@ class EndsTwice(Faulty):
         super().eof_received()
 
 
+class ResumesEarly(Faulty):
+    def connection_made(self, transport):
+        self.resume_writing()
+        super().connection_made(transport)
+
+
 class NeverEnds(Faulty):
     def connection_lost(self, error):
         pass
@@ -98,6 +104,7 @@ def install(monkeypatch, layer, side):
         (Crawls, "still busy after 100,000 events"),
         (Spins, "still busy after 100,000 events"),
         (EndsTwice, "the {} got eof_received out of turn"),
+        (ResumesEarly, "the {} got resume_writing out of turn"),
         (NeverEnds, "the {} never got connection_lost"),
     ],
 )
