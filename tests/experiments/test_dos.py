@@ -162,4 +162,4 @@ def test_the_server_that_buffers_keys_runs_out_of_memory_and_not_of_a_table():
     summary = experiments.load(ROOT / "results/paper/dos").summary.set_index(
         ["protocol", "defences", "attack"]
     )
-    assert summary.sort_index().loc[("mctiny", "none", "idle"), "ran out"].tolist() == ["memory"]
+    assert summary.sort_index().loc[("mctiny", "none", "idle"), "ran out"] == "memory"
