@@ -51,6 +51,10 @@ class NumberedSource(Source[N], Protocol[N]):
     def is_blocked(self) -> bool:
         """Whether it could not send a probe now."""
 
+    @property
+    def has_handshake_data(self) -> bool:
+        """Whether any waits to be sent."""
+
     def next_probe(self, space: Any) -> N | None:
         """A packet in this one of its spaces that elicits an acknowledgment."""
 
@@ -288,10 +292,16 @@ class PtoRecovery(Recovery[N]):
                 time = space.last_sent_at + (self.pto + space.max_ack_delay << self._backoff)
                 if not due or time < due[0]:
                     due = time, space
-        if not due and self.peer_may_be_blocked:
+        if not due and (self.peer_may_be_blocked or self._is_handshake_stuck):
             latest = [space for space in self._spaces if space.may_probe][-1]
             return self._probe_at + (self.pto << self._backoff), latest
         return due
+
+    @property
+    def _is_handshake_stuck(self) -> bool:
+        """Early data fills the window, and has no timer until the handshake is confirmed."""
+        is_full = self.flight.packets_in_flight >= self.controller.cwnd
+        return is_full and self._source.has_handshake_data
 
     def _next_loss(self) -> tuple[int, NumberSpace[N]] | None:
         due = None

@@ -97,6 +97,10 @@ class Sender:
         streams = self._streams.open.values()  # of which flow control may hold some back
         return any(map(self._has_frames, self._spaces)) or any(s.has_data for s in streams)
 
+    @property
+    def has_handshake_data(self) -> bool:
+        return any(space.queue for space in self._spaces if space.kind is not ONE_RTT)
+
     def next_packet(self) -> SentPacket | None:
         for space in self._spaces:
             if self._has_frames(space) and (packet := self._build(space)):

@@ -156,3 +156,11 @@ def test_lost_handshake_packets_do_not_keep_a_long_server_hello_out_of_the_windo
     path = Path.symmetric(40 * MS, 10**6).with_faults((), (Outage(30 * MS, 100 * MS),))
     options = Options(suite="hqc128+mldsa44", own={"stack": stack})
     assert exchange("quic", path, options=options)[0].complete_s < 3
+
+
+def test_early_data_whose_acknowledgments_were_lost_does_not_keep_finished_out():
+    """It fills the window, and no probe timeout covers it before the handshake is confirmed."""
+    path = Path.symmetric(100 * MS, 10**6).with_faults((), (Outage(153 * MS, 750 * MS),))
+    options = Options(cc="bbr", initial_window=1, issuers=0, own={"stack": "quinn"})
+    outcome, *_ = exchange("quic", path, options=options, state="resumed", request=40_000)
+    assert outcome.status == "ok"
