@@ -95,7 +95,7 @@ MUTANTS = [
     Mutant("QUIC's ids go unauthenticated", "quic/client",
            "if named != (self._original_id, self._retry_id):", "if False:"),
     Mutant("RFC 8548 takes a bare FIN", "tcpcrypt/rfc/frames",
-           "if self._plain:\n            self.application.eof",
+           "if not self._connection.framed:\n            self.application.eof",
            "if True:\n            self.application.eof"),
     Mutant("McTiny's first query grows", "mctiny/wire", "bytes(512)", "bytes(520)",
            "mctiny-packets"),
