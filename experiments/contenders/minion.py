@@ -1,6 +1,6 @@
 """uCOBS and uTLS, with uTCP at both ends. They carry messages, a stream, or msTCP's many."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from experiments.config import Options
@@ -24,12 +24,14 @@ class _Streams(minion.MultistreamProtocol):
         self._applications = {0: first}
         self._accept = accept
         self._closed: set[int] = set()
-        self._is_made = False
+        self._is_made = self._is_lost = False
 
     def open(self, application: StreamProtocol, number: int | None = None) -> None:
         number = len(self._applications) if number is None else number
         self._applications[number] = application
-        if self._is_made:
+        if self._is_lost:
+            application.connection_lost(ConnectionError("the connection has ended"))
+        elif self._is_made:
             application.connection_made(_Stream(self, number))
 
     def close(self, number: int) -> None:
@@ -40,7 +42,7 @@ class _Streams(minion.MultistreamProtocol):
     def connection_made(self, transport: minion.Mstcp) -> None:
         self.transport = transport
         self._is_made = True
-        for number, application in list(self._applications.items()):
+        for number, application in self._living():
             application.connection_made(_Stream(self, number))
 
     def chunk_received(self, stream: int, data: bytes, last: bool) -> None:
@@ -58,11 +60,17 @@ class _Streams(minion.MultistreamProtocol):
         self._tell(lambda application: application.resume_writing())
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._tell(lambda application: application.connection_lost(error))
+        self._is_lost = True
+        for application in list(self._applications.values()):
+            application.connection_lost(error)
 
     def _tell(self, news: Callable[[StreamProtocol], None]) -> None:
-        for application in list(self._applications.values()):
+        for _, application in self._living():
             news(application)
+
+    def _living(self) -> Iterator[tuple[int, StreamProtocol]]:
+        """An application that aborts its stream ends the others too."""
+        return (each for each in list(self._applications.items()) if not self._is_lost)
 
 
 class _Stream:

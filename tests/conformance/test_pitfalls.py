@@ -14,7 +14,7 @@ from experiments.conformance.hostile import HostileTrial
 from experiments.conformance.witness import Witness
 from experiments.contenders import NAMES, contender
 from experiments.testbed import Testbed
-from experiments.workloads import Bulk, Program, Request, Service
+from experiments.workloads import Bulk, Features, Program, Request, Service
 from experiments.workloads.visits import visit_repeatedly
 from netmodels.loss import Outage, RandomLoss, ScriptedLoss
 from netmodels.path import Path
@@ -181,3 +181,18 @@ def test_a_flight_that_fills_the_send_queue_pauses_no_application_before_it_is_m
     monkeypatch.setattr(Backpressure, "LOW", 0)
     trial = HostileTrial(Conditions.of(initial_window=1), Bulk(size=200_000), passable=True)
     assert ConformanceCheck(protocol, trial).problems() == []
+
+
+@pytest.mark.parametrize("protocol", ["ucobs", "utls"])
+def test_no_stream_is_made_once_another_has_ended_their_connection(protocol):
+    class Aborts(Recorder):
+        def connection_made(self, transport):
+            transport.abort(ConnectionAbortedError())
+
+    bench, waiting, late = Testbed(), Recorder(), Recorder()
+    used = bench.serve(protocol, Program(Recorder, Features(streams=True)))
+    bench.prepare()(Aborts())
+    used.open_stream(bench.client, waiting)
+    bench.wait(SECOND)
+    used.open_stream(bench.client, late)
+    assert [(each.made, each.lost) for each in (waiting, late)] == [(False, True)] * 2
