@@ -6,7 +6,8 @@ from random import Random
 
 import pytest
 
-from experiments.experiment import Estimate, Experiment, Parameters, difference, estimate, share
+from experiments.experiment import Estimate, difference, estimate, share
+from experiments.plotting import caption_of
 
 
 def covered(truth, estimates):
@@ -95,6 +96,5 @@ def test_a_caption_is_the_docstring_of_the_function_that_draws():
         """What to
         see."""
 
-    figures = {"said": partial(draw, 1), "bare": partial(lambda size, table: None, 1)}
-    experiment = Experiment(Parameters, {}, list, list, list, figures)
-    assert [*map(experiment.caption, ["said", "bare", "gone"])] == ["What to see.", "", ""]
+    assert caption_of(partial(draw, 1)) == "What to see."
+    assert caption_of(partial(lambda size, table: None, 1)) == ""

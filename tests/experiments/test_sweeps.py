@@ -85,7 +85,8 @@ def measure(asked, point, seeds):
 IT = kit.Experiment(Asked, {{}}, points, measure, lambda table: table, {{}})
 """
 SCENARIO = 'protocols = "odd:Counted"\ntrials = 20\npath.loss = "10%"'
-ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
+# On a full disk, Python would leave bytecode that is cut short.
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1"}
 DRAW = Result.draw
 
 
