@@ -95,7 +95,7 @@ def test_a_stored_experiment_shows_what_is_stored_until_the_user_names_it(comman
     assert len(ran.summary) == 3 and ran.figures["crowd"].axes[0].lines
     claim = {"id": "a", "kind": "exact", "paper": "", "measured": {}, "verdict": "<x>", "note": ""}
     Path("all/a/scorecard.json").write_text(json.dumps([claim]))
-    shutil.copytree(ROOT / "results/paper/turbotls-latency", "all/b")
+    shutil.copytree(ROOT / "results/paper/minimalt-headers", "all/b")
     unseen("crowd")
     stored = experiments.load("all/a")
     assert stored.summary.equals(stored.table) and stored.claims[0].id == "a"

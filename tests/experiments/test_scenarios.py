@@ -115,8 +115,11 @@ def test_a_file_reads_the_same_however_it_was_saved(run, text):
         ("[[flows]]\nrate = '1Mbit'", "rate is only for the kind udp"),
         ("[attacker]\nattack = 'idel'\nbandwidth = '1Mbit'", "Did you mean idle?"),
         ("[attacker]\nattack = 'idle'", "bandwidth is missing"),
-        ("attacker = {attack = 'slow', bandwidth = '1Mbit', read-gap = '0s'}", "from 10 ?ms"),
-        ("attacker = {attack = 'idle', bandwidth = '1Mbit', read-gap = '1s'}", "only for .* slow"),
+        ("attacker = {attack = 'slow', bandwidth = '1Mbit', read-gap = '0s'}", "from 10ms"),
+        (
+            "attacker = {attack = 'idle', bandwidth = '1Mbit', read-gap = '1s'}",
+            "only for the attack slow",
+        ),
         ("[sweep]\nattacker.cores = [1, 2]", "needs a table named attacker"),
         ("[sweep]\nrtt = []", "rtt has no values"),
         ("[sweep]\nrtt = ['100ms', '0.1s']", "has the value '0.1s' twice"),
