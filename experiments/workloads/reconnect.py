@@ -10,13 +10,13 @@ from functools import partial
 from experiments.workloads.features import Features
 from experiments.workloads.framing import Unordered
 from experiments.workloads.service import Service
-from experiments.workloads.session import HELLO, Connection, Session
+from experiments.workloads.session import HELLO, ID_SIZE, Connection, Session
 from experiments.workloads.workload import Connect, Origin
 from protocols.minion import DatagramProtocol, DatagramTransport
 from protocols.runtime import Machine
 from protocols.streams import StreamProtocol
 
-_ANONYMOUS = 0  # the session of a client that never comes back
+_ANONYMOUS = bytes(ID_SIZE)  # the session of a client that never comes back
 
 
 def can_resume(service: Service, offered: Features) -> bool:
@@ -29,12 +29,12 @@ class Resumable(Service):
     """A service, for clients that may come back."""
 
     inner: Service
-    sessions: dict[int, Session] = field(default_factory=dict)
+    sessions: dict[bytes, Session] = field(default_factory=dict)
 
     @classmethod
     def of(cls, inner: Service) -> "Resumable":
         """Its request is one that other clients, and an attacker, can make as it is."""
-        hello = HELLO.pack(_ANONYMOUS, 0, False)
+        hello = HELLO.pack(_ANONYMOUS, 0, 0, False)
         return cls(hello + inner.request, inner.response, servers=inner.servers, inner=inner)
 
     @property
@@ -44,10 +44,10 @@ class Resumable(Service):
     def accept(self) -> StreamProtocol:
         return Connection(self.needs.unordered, find=self._find).outside
 
-    def _find(self, number: int) -> Session:
-        session = self.sessions.get(number) or Session(self.inner.accept(), is_client=False)
-        if number != _ANONYMOUS:
-            self.sessions[number] = session
+    def _find(self, name: bytes) -> Session:
+        session = self.sessions.get(name) or Session(self.inner.accept(), is_client=False)
+        if name != _ANONYMOUS:
+            self.sessions[name] = session
         return session
 
 
@@ -57,7 +57,7 @@ class Reconnecting:
     def __init__(self, machine: Machine, origin: Origin) -> None:
         self._machine = machine
         self._inner = origin
-        self._sessions: list[tuple[int, Session, Connect]] = []
+        self._sessions: list[tuple[bytes, Session, Connect]] = []
         self.origin = Origin(
             partial(self._open, origin.connect),
             partial(self._open, origin.connect_again),
@@ -72,16 +72,16 @@ class Reconnecting:
             if old:
                 old.drop()
         inner = self._inner
-        for index, (number, session, way) in enumerate(list(self._sessions)):
+        for index, (name, session, way) in enumerate(list(self._sessions)):
             is_first = way is inner.open_stream and not index
             is_known = way is inner.connect and session.is_made
-            (inner.connect_again if is_first or is_known else way)(session.new_connection(number))
+            (inner.connect_again if is_first or is_known else way)(session.new_connection(name))
 
     def _open(self, way: Connect, application: StreamProtocol) -> None:
         session = Session(application, is_client=True)
-        number = int.from_bytes(self._machine.random(8))
-        self._sessions.append((number, session, way))
-        way(session.new_connection(number))
+        name = self._machine.random(ID_SIZE)
+        self._sessions.append((name, session, way))
+        way(session.new_connection(name))
 
 
 class Redialling:

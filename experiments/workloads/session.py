@@ -1,8 +1,8 @@
 """A transport that outlasts its connections, and delivers each byte or message once.
 
-Each connection opens with a hello from the client: which session this is, and how much the client
-has. A client that has written little then writes it all again. One that has written more is first
-told how much the server has.
+Each connection opens with a hello from the client: which session this is, which of its
+connections, and how much the client has. A client that has written little then writes it all again.
+One that has written more is first told how much the server has.
 """
 
 from collections import deque
@@ -14,7 +14,8 @@ from experiments.workloads.framing import Unordered
 from protocols.minion import DatagramProtocol
 from protocols.streams import OnSend, StreamProtocol
 
-HELLO = Struct(">QQ?")  # the session, what the client has, and whether it waits to be told
+ID_SIZE = 6
+HELLO = Struct(f">{ID_SIZE}sHQ?")  # the session, the attempt, what the client has, and if it waits
 _COUNT = Struct(">Q")
 _NUMBER = Struct(">I")  # of an unordered message, from 1. A hello, or its answer, has 0.
 _LITTLE = 14_000  # bytes: a first window
@@ -38,13 +39,16 @@ class Session:
         self.written_bytes = 0
         self.max_size = self.segment_room = 0
         self.connection: Connection | None = None
+        self.attempt = 0
+        """Counts the client's connections."""
         self._beyond_gap: set[int] = set()
         self._kept: deque[tuple[int, bytes]] = deque()  # each write, after its place
         self._kept_bytes = self._written = 0
         self._may_write = self._is_closed = self._is_paused = False
 
-    def new_connection(self, number: int) -> StreamProtocol:
-        self.connection = Connection(self.is_unordered, session=self, number=number)
+    def new_connection(self, name: bytes) -> StreamProtocol:
+        self.attempt += 1
+        self.connection = Connection(self.is_unordered, session=self, name=name)
         return self.connection.outside
 
     def detach(self) -> "Connection | None":
@@ -139,14 +143,14 @@ class Connection(StreamProtocol, DatagramProtocol):
         self,
         is_unordered: bool,
         session: Session | None = None,
-        number: int = 0,
-        find: Callable[[int], Session] | None = None,
+        name: bytes = b"",
+        find: Callable[[bytes], Session] | None = None,
     ) -> None:
         self.outside: StreamProtocol = Unordered(self) if is_unordered else self
         self.is_paused = False
         self._is_unordered = is_unordered
         self._session = session
-        self._number = number
+        self._name = name
         self._find = find
         self._awaited = HELLO.size if find else 0  # bytes, of the hello or of its answer
         self._head = b""
@@ -178,7 +182,7 @@ class Connection(StreamProtocol, DatagramProtocol):
             waits = session.written_bytes > _LITTLE
             self._place = session.received
             self._awaited = _COUNT.size * waits
-            self.put(0, HELLO.pack(self._number, session.received, waits))
+            self.put(0, HELLO.pack(self._name, session.attempt, session.received, waits))
             if not waits:
                 session.go_on(0)
 
@@ -236,8 +240,12 @@ class Connection(StreamProtocol, DatagramProtocol):
             if session := self._current:
                 session.go_on(*_COUNT.unpack(head))
             return
-        number, start, waits = HELLO.unpack(head)
-        session = self._session = self._find(number)
+        name, attempt, start, waits = HELLO.unpack(head)
+        session = self._session = self._find(name)
+        if attempt < session.attempt:  # it was still on the old path
+            self.drop()
+            return
+        session.attempt = attempt
         if old := session.detach():
             old.drop()
         session.connection = self

@@ -200,3 +200,10 @@ def test_a_look_up_that_a_move_overtook_opens_no_connection(name):
     conditions = SLOW.at(events=(replace(MOVE, at=MS),), drop="up:1", rtt=400 * MS)
     outcome = Testbed(conditions).run(name, Page(file=PageFile("chain", (CHAINED,))))
     assert (outcome.status, outcome.reason) == ("ok", None)
+
+
+@pytest.mark.parametrize("name", ["tcp", "ucobs"])
+def test_a_hello_that_was_overtaken_on_the_slower_path_displaces_no_connection(name):
+    handover = replace(MOVE, at=310 * MS, path=SLOW.path.at(rtt=10 * MS))
+    outcome = Testbed(SLOW.at(rtt=300 * MS, events=(handover,))).run(name, Messages(count=20))
+    assert (outcome.status, outcome.reason) == ("ok", None)
