@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from sim.log import EventLog
 
 T = TypeVar("T")
-_NEW_OBJECTS = 50_000  # between two rounds of the garbage collector; Python's own number is 700
+_THRESHOLDS = (50_000, 10, 2)
+"""Python 3.11's are 700, 10 and 10. The last bounds how many dead networks can pile up."""
 
 
 class Stalled(Exception):
@@ -27,7 +28,7 @@ class Stalled(Exception):
 def rare_collections() -> Iterator[None]:
     """Packets and calls die young and in no cycle, so the collector's usual rounds find nothing."""
     usual = gc.get_threshold()
-    gc.set_threshold(_NEW_OBJECTS)
+    gc.set_threshold(*_THRESHOLDS)
     try:
         yield
     finally:

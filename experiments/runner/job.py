@@ -11,6 +11,7 @@ from experiments.experiment import Row
 from experiments.runner.overdue import Overdue, limited
 from experiments.runner.provenance import ADJUSTABLE
 from sim import Seeds
+from sim.clock import rare_collections
 
 Task = tuple[str, Row]
 """A point, after its key in the journal."""
@@ -33,6 +34,7 @@ class Job:
         """It ends the key of a line that holds only for these values of what is adjustable."""
         return repr([getattr(self.parameters, name, None) for name in ADJUSTABLE])
 
+    @rare_collections()
     def rows(self, point: Row) -> Sequence[Row]:
         seeds = Seeds(self.parameters.seed, point.get("trial", 0))
         found = self.measure(self._watched, point, seeds)
