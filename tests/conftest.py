@@ -1,3 +1,4 @@
+import gc
 import shlex
 import sys
 
@@ -38,6 +39,10 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("protocol"):
         items[:] = [item for item in items if item.get_closest_marker("every_protocol")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection goes through every library and every test
 
 
 @pytest.fixture
