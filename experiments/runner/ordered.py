@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
 from time import monotonic
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from experiments.runner import workers
 
@@ -35,7 +35,7 @@ def _spread(work: Callable[[int], R], numbers: range, jobs: int) -> Generator[R]
     early: dict[int, R] = {}
     due = numbers.start
     with closing(workers.Pool(partial(_batch, work), jobs)) as pool:
-        for results in pool.run(batches, workers.fail):
+        for results in pool.run(batches, _lost):
             early |= results
             while due in early:
                 yield early.pop(due)
@@ -44,3 +44,7 @@ def _spread(work: Callable[[int], R], numbers: range, jobs: int) -> Generator[R]
 
 def _batch(work: Callable[[int], R], numbers: range) -> dict[int, R]:
     return {number: work(number) for number in numbers}
+
+
+def _lost(*_: object) -> NoReturn:
+    raise OSError("a trial killed its worker process twice: it crashed, or ran out of memory")

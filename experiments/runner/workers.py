@@ -70,15 +70,14 @@ class Pool(Generic[T, R]):
 
 def each(work: Callable[[T], R], items: Sequence[T], jobs: int) -> list[R]:
     """The results, in any order."""
+
+    def fail(item: T, _: bool) -> NoReturn:
+        raise OSError(f"a worker process died on {item!r}")
+
     if jobs == 1 or len(items) <= 1:
         return list(map(work, items))
     with closing(Pool(work, min(jobs, len(items)))) as pool:
         return list(pool.run(items, fail))
-
-
-def fail(item: object, _: bool) -> NoReturn:
-    """For an item that must not be lost."""
-    raise OSError(f"a worker process died on {item!r}")
 
 
 def _begin(work: Callable[[Any], object] | bytes) -> None:

@@ -137,6 +137,15 @@ def test_a_comparison_is_the_same_on_any_number_of_workers(command, tmp_path, mo
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
 
 
+def crash(_):
+    os._exit(1)
+
+
+def test_a_trial_that_kills_its_workers_ends_the_comparison_and_says_so():
+    with pytest.raises(OSError, match="a trial killed its worker process twice"):
+        list(ordered.in_order(crash, 2, jobs=2))
+
+
 def where(number):
     return number, os.getpid()
 
