@@ -107,8 +107,7 @@ class Testbed(Bench):
         elif workload.state == "resumed":
             earlier = self._prepared_client()
             self.network.settle()
-            patient = workload.at(timeout=max(workload.timeout, _LONG))
-            self._measured = ending = self.complete(patient.run(earlier, service))
+            self._measured = ending = self.complete(workload.run_earlier(earlier, service, _LONG))
             if ending.status != "ok":
                 why = ending.reason if ending.status == "failed" else ending.status
                 raise _NoState(f"{EARLIER_FAILED}: {why}")

@@ -128,7 +128,13 @@ class Bulk(Workload[BulkService, Transfer]):
             uploads=[_Progress(server)],
         )
 
-    def run(self, client: Client, service: BulkService) -> Process[Transfer]:
+    def run_earlier(self, client: Client, service: BulkService, patience: int) -> Process[Transfer]:
+        if self.duration:
+            return self.run(client, service, patience)
+        return super().run_earlier(client, service, patience)
+
+    def run(self, client: Client, service: BulkService, patience: int = 0) -> Process[Transfer]:
+        """While nothing has arrived, it doubles its time until that is past `patience`."""
         run = Run(client)
         start = run.clock.now
         sent: list[int] = []
@@ -145,6 +151,8 @@ class Bulk(Workload[BulkService, Transfer]):
             application = _Uploader(run, service, on_send)
         client.host.run(lambda: client.connect(application))
         yield run.ended | run.clock.timeout(self.longest)
+        while not (progress.times or run.is_over) and run.clock.now - start < patience:
+            yield run.ended | run.clock.timeout(run.clock.now - start)
         is_whole = bool(progress.times) if self.duration else run.is_over
         end = max(run.ended_at or run.clock.now, start + 1)
         so_far = f"{progress.totals[-1]:,} bytes arrived in {self.longest / SECOND:g} s"

@@ -114,3 +114,7 @@ class Workload(Table, Generic[S, M]):
 
         For a client that resumes, it runs twice with one service.
         """
+
+    def run_earlier(self, client: Client, service: S, patience: int) -> Process[M]:
+        """The first of those two, which must not fail merely because a full handshake is slow."""
+        return self.at(timeout=max(self.timeout, patience)).run(client, service)

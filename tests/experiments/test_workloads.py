@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from experiments import kit
+from experiments import compare, kit
 from experiments.config import Attacker, Conditions, InputError, parse
 from experiments.config.keys import STATES
 from experiments.contenders import EVERY_NAME, NAMES, contender
@@ -295,3 +295,10 @@ def test_strangers_at_the_server_take_no_part_in_the_run(name, workload):
 def test_a_key_that_would_do_nothing_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         kit.trial("tcp", **options)
+
+
+@pytest.mark.parametrize("direction", ["down", "up"])
+def test_a_timed_transfer_resumes_though_a_full_handshake_would_outlast_it(direction):
+    timed = {"workload": "bulk", "duration": "800ms", "direction": direction}
+    table = compare("tfo", "quic", path="satellite", state="resumed", **timed)
+    assert list(table["status"]) == ["ok", "ok"] and list(table["complete_s"]) == [0.8, 0.8]
