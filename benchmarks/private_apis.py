@@ -16,6 +16,7 @@ from nacl import bindings
 from benchmarks.timing import race
 from experiments import kit
 from protocols.crypto import sodium
+from sim.clock import rare_collections
 
 SIZE = 5_000_000
 ROUNDS = 11
@@ -24,6 +25,8 @@ Variant = Callable[[], AbstractContextManager[object]]
 
 
 class PublicClock(simpy.Environment):
+    log = None
+
     def call_at(self, time: int, callback: Callable[[T], None], argument: T) -> None:
         simpy.Timeout(self, time - self.now).callbacks.append(lambda _: callback(argument))
 
@@ -40,6 +43,7 @@ def public_nacl() -> AbstractContextManager[object]:
     )
 
 
+@rare_collections()
 def transfer(name: str, variant: Variant) -> float:
     service = kit.Service(b"request", bytes(SIZE))
     with variant():
