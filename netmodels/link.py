@@ -10,8 +10,6 @@ from netmodels.queues import DropTail
 from netmodels.trace import Trace
 from protocols.runtime import SECOND
 
-_BYTE_SECONDS = 8 * SECOND
-
 
 @dataclass(frozen=True)
 class Link:
@@ -38,7 +36,7 @@ class Link:
         rate = self.rate
         if isinstance(rate, Trace):
             return rate.player(origin)
-        return lambda start, size: start + size * _BYTE_SECONDS // rate
+        return lambda start, size: start + size * 8 * SECOND // rate
 
 
 class Probe(Protocol):
@@ -67,7 +65,6 @@ class Wire:
     def __init__(self, link: Link, site: Site, out: Sink) -> None:
         self._site = site
         self._clock = site.clock
-        self._mtu = site.mtu
         self._out = out
         self._link = link
         self._delay = link.delay
@@ -93,7 +90,7 @@ class Wire:
         return min(self._clock.now, self._free_at)
 
     def put(self, packet: bytes) -> None:
-        if len(packet) > self._mtu:
+        if len(packet) > self._site.mtu:
             self._site.drop(packet, "over the MTU")
             return
         now = self._clock.now

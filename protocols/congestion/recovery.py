@@ -409,8 +409,8 @@ class Recovery(Generic[P]):
         elif self._may_probe():
             # §7.2: the ACK of a lone packet may be delayed.
             slack = RTO_MIN if len(self.flight.outstanding) == 1 else TIMER_SLACK
-            due = self._probe_at + 2 * self.flight.rtt.srtt + slack
-            self._loss_timer.start(due if due < self._rto_at else self._rto_at)
+            wait = 2 * self.flight.rtt.srtt + slack
+            self._loss_timer.start(min(self._probe_at + wait, self._rto_at))
         else:
             self._loss_timer.start(self._rto_at)
 

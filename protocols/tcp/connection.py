@@ -199,7 +199,7 @@ class Connection:
     def _take(self, segment: Segment, offset: int, acked: int) -> None:
         sender = self.sender
         receiver = self.receiver
-        fin = segment.flags & FIN > 0
+        fin = bool(segment.flags & FIN)
         if self.on_progress and (segment.payload or acked > sender.snd_una):
             self.on_progress(self)
         sender.on_ack(segment, offset, acked)

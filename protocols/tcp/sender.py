@@ -24,7 +24,7 @@ class Chunk(Sent):
     def __init__(
         self, start: int, payload: bytes, flags: int, on_send: list[Callable[[], None]]
     ) -> None:
-        Sent.__init__(self, len(payload))
+        super().__init__(len(payload))
         self.start = start
         self.end = start + self.size + (flags & FIN)
         self.payload = payload
@@ -177,11 +177,7 @@ class Sender:
 
     def _advance(self, acked: int) -> list[Chunk]:
         chunks = self._chunks
-        count = 0
-        for chunk in chunks:
-            if chunk.end > acked:
-                break
-            count += 1
+        count = bisect_right(chunks, acked, key=_END)
         arrived = chunks[:count]
         del chunks[:count]
         if chunks and chunks[0].start < acked:  # something on the path has split the segment
