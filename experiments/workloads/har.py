@@ -143,10 +143,12 @@ def _parse(path: Path) -> object:
     def reduce(found: dict[str, Any]) -> object:
         return _entry(found) if _text(found, "request", "url") else found
 
-    if path.stat().st_size > MAX_FILE_BYTES:
+    size = path.stat().st_size if path.is_file() else MAX_FILE_BYTES  # a pipe has none
+    if size > MAX_FILE_BYTES:
         raise ValueError(f"it is longer than the limit of {MAX_FILE_BYTES:,} bytes")
-    # Text is only compared and counted, and as Latin-1 it takes a byte for each byte.
-    text = path.read_bytes().removeprefix(BOM_UTF8).decode("latin-1")
+    with path.open("rb") as file:
+        # Text is only compared and counted, and as Latin-1 it takes a byte for each byte.
+        text = file.read(size).removeprefix(BOM_UTF8).decode("latin-1")
     if len(_REQUEST.findall(text)) > MAX_ENTRIES:
         raise ValueError(f"it is past the limit of {MAX_ENTRIES:,} entries")
     try:

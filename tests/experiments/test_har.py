@@ -200,6 +200,13 @@ def test_each_limit_is_kept(tmp_path, monkeypatch, limit):
         read(tmp_path, [DOCUMENT] * 3)
 
 
+def test_a_file_with_no_size_is_read_only_up_to_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(har, "MAX_FILE_BYTES", 1000)
+    (endless := tmp_path / "endless.har").symlink_to("/dev/zero")
+    with pytest.raises(ValueError, match="JSON"):
+        har.read(endless)
+
+
 def test_a_small_file_takes_little_memory(tmp_path):
     """A read of up to the limit would set that much aside."""
     tracemalloc.start()
